@@ -1,0 +1,19 @@
+"""Bias-adjusted meta-analysis from empirical evidence and expert opinion."""
+
+from typing import TYPE_CHECKING, Any
+
+from tare.errors import InputError
+
+if TYPE_CHECKING:
+    from tare.from_files import analyse
+
+__all__ = ["InputError", "analyse"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `tare --help` does not wait for NumPy.
+    if name in __all__:
+        from tare import from_files
+
+        return getattr(from_files, name)
+    raise AttributeError(f"module 'tare' has no attribute {name!r}")

@@ -1,0 +1,23 @@
+"""The `tare` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
+
+import sys
+
+import typer
+
+from tare.errors import InputError
+
+app = typer.Typer(
+    help="Take the bias out of a meta-analysis.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except InputError as error:
+        typer.echo(str(error), err=True)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The vocabulary that every part of Tare shares, as immutable, validated values."""

@@ -1,0 +1,47 @@
+"""The choices that an analyst can make about the model."""
+
+from enum import StrEnum
+
+from pydantic import Field, PositiveFloat
+
+from tare.domain.base import Frozen
+
+
+class TauFamily(StrEnum):
+    UNIFORM = "uniform"
+    HALF_NORMAL = "half_normal"
+    HALF_CAUCHY = "half_cauchy"
+    LOG_NORMAL = "log_normal"
+
+
+class TauPrior(Frozen):
+    family: TauFamily = TauFamily.UNIFORM
+    # The uniform's upper bound, the half-normal's or half-Cauchy's scale, or the SD of log tau².
+    scale: PositiveFloat = 2.0
+    # The mean of log tau², for the log-normal alone.
+    location: float = 0.0
+
+
+class Pooling(StrEnum):
+    MEDIAN = "median"
+    LINEAR = "linear"
+    LOGARITHMIC = "logarithmic"
+
+
+class Options(Frozen):
+    # None stands for the default, which is scaled to the outcome's units.
+    tau_prior: TauPrior | None = None
+    effect_prior_sd: PositiveFloat | None = None
+    # What one unit of the default priors is, in the units of a difference.
+    scale: PositiveFloat | None = None
+    pooling: Pooling = Pooling.MEDIAN
+    opinion_weight: PositiveFloat = 1.0
+    evidence_weight: PositiveFloat = 1.0
+    opinion_on_low_risk: bool = False
+    # Gives a trial that lacks an opinion its method 1 prior.
+    fall_back_to_evidence: bool = False
+    average_bias_only: bool = False
+    hartung_knapp: bool = False
+    # As it is reported: a ratio, for a ratio measure.
+    smallest_important_effect: float | None = None
+    seed: int = Field(default=1, ge=0, lt=2**31)

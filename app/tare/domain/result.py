@@ -1,0 +1,84 @@
+"""What a run found. Effects are as reported: ratios for a ratio measure, never their logarithms."""
+
+from typing import Any
+
+from pydantic import Field
+
+from tare.domain.base import Frozen, Normal
+from tare.domain.measures import Event, Measure
+from tare.domain.methods import Method
+from tare.domain.opinions import Strategy
+
+
+class Interval(Frozen):
+    """A posterior median and central 95% interval."""
+
+    median: float
+    lower: float
+    upper: float
+
+
+class Density(Frozen):
+    """A posterior density on the analysis scale, for drawing."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+
+class Posterior(Frozen):
+    effect: Interval
+    tau: Interval
+    tau2: Interval
+    probability_of_benefit: float
+    prediction: Interval
+    # Each trial's own effect with its bias removed, shrunk toward the pooled effect.
+    trials: dict[str, Interval]
+    density: Density
+
+
+class Observed(Frozen):
+    """A trial's own estimate with its 95% confidence interval."""
+
+    estimate: float
+    lower: float
+    upper: float
+
+
+class TwoStageFit(Observed):
+    tau2: float
+
+
+class TwoStage(Frozen):
+    dl: TwoStageFit
+    reml: TwoStageFit
+
+
+class Agreement(Frozen):
+    icc: float
+    lower: float
+    upper: float
+    opinions: int
+    assessors: int
+    trials: int
+
+
+class Result(Frozen):
+    event: Event
+    measure: Measure
+    results: dict[Method, Posterior]
+    # Why each other method has no figure, as a sentence.
+    unavailable: dict[Method, str] = Field(default_factory=dict)
+    priors: dict[Method, dict[str, Normal]] = Field(default_factory=dict)
+    # The trials that took their method 1 prior for want of an opinion.
+    fallbacks: dict[Method, tuple[str, ...]] = Field(default_factory=dict)
+    observed: dict[str, Observed] = Field(default_factory=dict)
+    # Trials that say nothing about the effect, with the reason.
+    uninformative: dict[str, str] = Field(default_factory=dict)
+    two_stage: dict[Method, TwoStage] = Field(default_factory=dict)
+    agreement: dict[Strategy, Agreement] = Field(default_factory=dict)
+    agreement_unavailable: dict[Strategy, str] = Field(default_factory=dict)
+    # Sentences that must go wherever the figures go.
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)

@@ -1,0 +1,102 @@
+"""Trials, and the meta-analysis that pools them."""
+
+from collections import Counter
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from tare.domain.base import Frozen
+from tare.domain.judgements import PROFILE_DOMAINS, Domain, Judgement, Profile, Risk
+from tare.domain.measures import Event, Measure
+
+MAX_TRIALS = 5_000
+
+
+class Counts(Frozen):
+    events_treat: int = Field(ge=0)
+    n_treat: int = Field(gt=0)
+    events_ctrl: int = Field(ge=0)
+    n_ctrl: int = Field(gt=0)
+
+    @model_validator(mode="after")
+    def _events_within_totals(self) -> Self:
+        if self.events_treat > self.n_treat or self.events_ctrl > self.n_ctrl:
+            raise ValueError("an arm has more events than participants")
+        return self
+
+
+class Means(Frozen):
+    mean_treat: float
+    sd_treat: float = Field(gt=0)
+    n_treat: int = Field(gt=0)
+    mean_ctrl: float
+    sd_ctrl: float = Field(gt=0)
+    n_ctrl: int = Field(gt=0)
+
+
+class Estimate(Frozen):
+    """An effect on the analysis scale: the natural logarithm, for a ratio."""
+
+    estimate: float
+    se: float = Field(gt=0)
+    n_treat: int | None = Field(default=None, gt=0)
+    n_ctrl: int | None = Field(default=None, gt=0)
+
+
+class Characteristics(Frozen):
+    """What a trial's information sheet says besides its size and judgements."""
+
+    design: str = ""
+    participants: str = ""
+    interventions: str = ""
+    outcomes: str = ""
+
+
+class Trial(Frozen):
+    name: str = Field(min_length=1, max_length=200)
+    data: Counts | Means | Estimate
+    judgements: dict[Domain, Judgement] = Field(default_factory=dict)
+    rob_score: float | None = None
+    characteristics: Characteristics = Field(default_factory=Characteristics)
+    # A file's footnote may give results away, so assessors never see it.
+    footnote: str = ""
+
+    @property
+    def profile(self) -> Profile | None:
+        """None while any of the three judgements is missing: a missing judgement is never low."""
+        if any(domain not in self.judgements for domain in PROFILE_DOMAINS):
+            return None
+        return Profile(*(self.judgements[domain].risk is not Risk.LOW for domain in PROFILE_DOMAINS))
+
+    @property
+    def at_risk(self) -> bool:
+        return any(self.profile or ())
+
+    @property
+    def size(self) -> int | None:
+        treated, controls = self.data.n_treat, self.data.n_ctrl
+        return treated + controls if treated and controls else None
+
+
+class MetaAnalysis(Frozen):
+    """One outcome of one comparison. The treatment is the arm that bias would flatter."""
+
+    title: str = ""
+    outcome: str = ""
+    treatment: str = ""
+    control: str = ""
+    event: Event
+    measure: Measure = Measure.ODDS_RATIO
+    unit: str = ""
+    randomised: bool = True
+    trials: tuple[Trial, ...] = Field(min_length=1, max_length=MAX_TRIALS)
+    # Whole sentences for the report: where the trials came from, and each choice made on import.
+    source: str = ""
+    import_choices: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        repeated = [name for name, count in Counter(t.name for t in self.trials).items() if count > 1]
+        if repeated:
+            raise ValueError(f"more than one trial is named {', '.join(repeated)}")
+        return self

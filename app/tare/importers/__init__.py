@@ -1,0 +1,1 @@
+"""From a reviewer's file to validated trials, opinions and evidence."""

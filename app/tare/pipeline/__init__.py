@@ -1,0 +1,1 @@
+"""From a frozen snapshot to a result. Every interface calls this."""

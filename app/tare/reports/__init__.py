@@ -1,0 +1,1 @@
+"""Figures, tables and documents, from a finished result."""

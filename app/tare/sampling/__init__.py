@@ -1,0 +1,1 @@
+"""Sets CmdStan up and samples the Stan models."""
