@@ -12,3 +12,18 @@ class Normal(Frozen):
 
     mean: float
     sd: float = Field(ge=0)
+
+
+class Interval(Frozen):
+    """A posterior median and central 95% interval."""
+
+    median: float
+    lower: float
+    upper: float
+
+
+class Density(Frozen):
+    """A posterior density on the analysis scale, for drawing."""
+
+    x: tuple[float, ...]
+    y: tuple[float, ...]

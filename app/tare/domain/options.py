@@ -5,6 +5,7 @@ from enum import StrEnum
 from pydantic import Field, PositiveFloat
 
 from tare.domain.base import Frozen
+from tare.domain.mixture import MixtureOptions
 
 
 class TauFamily(StrEnum):
@@ -44,4 +45,6 @@ class Options(Frozen):
     hartung_knapp: bool = False
     # As it is reported: a ratio, for a ratio measure.
     smallest_important_effect: float | None = None
+    # None when the latent-bias mixture is not wanted.
+    mixture: MixtureOptions | None = None
     seed: int = Field(default=1, ge=0, lt=2**31)

@@ -4,25 +4,14 @@ from typing import Any
 
 from pydantic import Field
 
+from tare.domain.base import Density as Density
 from tare.domain.base import Frozen, Normal
+from tare.domain.base import Interval as Interval
 from tare.domain.measures import Event, Measure
 from tare.domain.methods import Method
+from tare.domain.mixture import Mixture
 from tare.domain.opinions import Strategy
-
-
-class Interval(Frozen):
-    """A posterior median and central 95% interval."""
-
-    median: float
-    lower: float
-    upper: float
-
-
-class Density(Frozen):
-    """A posterior density on the analysis scale, for drawing."""
-
-    x: tuple[float, ...]
-    y: tuple[float, ...]
+from tare.domain.sampling import StanCheck
 
 
 class Posterior(Frozen):
@@ -77,6 +66,8 @@ class Result(Frozen):
     two_stage: dict[Method, TwoStage] = Field(default_factory=dict)
     agreement: dict[Strategy, Agreement] = Field(default_factory=dict)
     agreement_unavailable: dict[Strategy, str] = Field(default_factory=dict)
+    stan: StanCheck | None = None
+    mixture: Mixture | None = None
     # Sentences that must go wherever the figures go.
     notes: tuple[str, ...] = ()
 
