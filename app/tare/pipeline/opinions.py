@@ -1,0 +1,139 @@
+"""What each opinion says about a trial's bias, and which opinions a run can use."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from tare.domain.base import Normal
+from tare.domain.evidence import Evidence
+from tare.domain.measures import Measure
+from tare.domain.opinions import AREAS, Opinion, Strategy
+from tare.domain.options import Pooling
+from tare.domain.snapshot import Snapshot
+from tare.errors import InputError
+from tare.pipeline.scales import analysed_measure
+from tare.pipeline.wording import listed
+from tare.stats import elicited
+
+# By trial, then by assessor.
+Answers = dict[str, dict[str, Normal]]
+
+_POOLS = {
+    Pooling.MEDIAN: elicited.median_pool,
+    Pooling.LINEAR: elicited.linear_pool,
+    Pooling.LOGARITHMIC: elicited.logarithmic_pool,
+}
+
+
+def implied_distribution(opinion: Opinion, measure: Measure, curve: Normal | None = None) -> Normal:
+    """`curve` serves an opinion that does not record the curve its assessor saw."""
+    if opinion.strategy.is_range:
+        assert opinion.lower is not None
+        assert opinion.upper is not None
+        ends = [opinion.lower, opinion.upper]
+        if measure.is_ratio:
+            if opinion.lower <= 0:
+                raise InputError(
+                    f"{opinion.assessor}'s range for {opinion.trial} starts at {opinion.lower:g}. "
+                    f"Give a {measure.bias_label}, which is above 0, and not its logarithm."
+                )
+            ends = [elicited.rounded_log(end) for end in ends]
+        mean, sd = elicited.from_quartiles(*ends)
+        return Normal(mean=mean, sd=sd)
+    seen = opinion.curve or curve
+    if seen is None:
+        raise InputError(
+            f"{opinion.assessor}'s opinion on {opinion.trial} refers to an evidence curve. "
+            "Choose the evidence that the assessor saw."
+        )
+    chosen = [int(area in (opinion.areas or "")) for area in AREAS]
+    weights = opinion.chips if opinion.strategy is Strategy.CHIPS and opinion.chips else chosen
+    mean, sd = elicited.from_weighted_areas(weights, seen.mean, seen.sd)
+    return Normal(mean=mean, sd=sd)
+
+
+def pool(distributions: Iterable[Normal], pooling: Pooling = Pooling.MEDIAN) -> Normal:
+    mean, sd = _POOLS[pooling]([(each.mean, each.sd) for each in distributions])
+    return Normal(mean=mean, sd=sd)
+
+
+@dataclass(frozen=True)
+class Panel:
+    """The distributions implied by the opinions that count."""
+
+    answers: dict[Strategy, Answers]
+    # Strategies with an answer that cannot be read, for want of the curve that it refers to.
+    lacking_curve: frozenset[Strategy] = frozenset()
+    # A sentence for each kind of opinion that was set aside.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def assessors(self) -> list[str]:
+        by_trial = (given for answers in self.answers.values() for given in answers.values())
+        return sorted({assessor for given in by_trial for assessor in given})
+
+    def only(self, assessors: Iterable[str]) -> "Panel":
+        kept = set(assessors)
+        answers: dict[Strategy, Answers] = {strategy: {} for strategy in self.answers}
+        for strategy, by_trial in self.answers.items():
+            for trial, given in by_trial.items():
+                if remaining := {name: answer for name, answer in given.items() if name in kept}:
+                    answers[strategy][trial] = remaining
+        return Panel(answers, self.lacking_curve)
+
+
+def gather(snapshot: Snapshot, evidence: Evidence | None) -> Panel:
+    """`evidence` is the snapshot's, if it suits the meta-analysis."""
+    measure = analysed_measure(snapshot.meta_analysis)
+    profiles = {trial.name: trial.profile for trial in snapshot.meta_analysis.trials}
+    if unknown := {opinion.trial for opinion in snapshot.opinions} - profiles.keys():
+        raise InputError(
+            f"There are opinions on {listed(unknown)}, but the meta-analysis has no trial of that name. "
+            "Make the names match, or remove those opinions."
+        )
+    curves = {row.profile: row.curve for row in evidence.profiles} if evidence else {}
+    answers: dict[Strategy, Answers] = defaultdict(dict)
+    lacking_curve, unasked, not_plain = set(), set(), set()
+    latest = _latest_round(snapshot.opinions)
+    for opinion in latest:
+        profile = profiles[opinion.trial]
+        curve = curves.get(profile) if profile else None
+        low_risk = profile is not None and not any(profile)
+        if low_risk and not snapshot.options.opinion_on_low_risk:
+            unasked.add(opinion.trial)
+        elif low_risk and opinion.strategy.shows_evidence:
+            not_plain.add(opinion.trial)
+        elif not (opinion.strategy.is_range or opinion.curve or curve):
+            # A trial that lacks a judgement is reported as such, and has no curve under any evidence.
+            if profile:
+                lacking_curve.add(opinion.strategy)
+        else:
+            given = answers[opinion.strategy].setdefault(opinion.trial, {})
+            given[opinion.assessor] = implied_distribution(opinion, measure, curve)
+    notes = []
+    if unasked:
+        notes.append(
+            f"Opinions on {listed(unasked)} were not used: a trial at low risk on all three domains "
+            "is adjusted only if opinion on low-risk trials is asked for."
+        )
+    if not_plain:
+        notes.append(
+            f"Opinions on {listed(not_plain)} that refer to an evidence curve were not used: "
+            "a low-risk trial has no such curve."
+        )
+    if len(latest) < len(snapshot.opinions):
+        notes.append("Where an assessor answered in more than one round, the latest answer was used.")
+    return Panel(dict(answers), frozenset(lacking_curve), tuple(notes))
+
+
+def _latest_round(opinions: Sequence[Opinion]) -> list[Opinion]:
+    latest: dict[tuple[str, str, Strategy], Opinion] = {}
+    for opinion in sorted(opinions, key=lambda each: (each.trial, each.assessor, each.round)):
+        key = (opinion.trial, opinion.assessor, opinion.strategy)
+        if key in latest and latest[key].round == opinion.round:
+            raise InputError(
+                f"{opinion.assessor} has more than one {opinion.strategy} opinion on {opinion.trial}. "
+                "Keep one of them."
+            )
+        latest[key] = opinion
+    return list(latest.values())

@@ -1,0 +1,53 @@
+"""The measure in which a meta-analysis is analysed, and the size of one unit of it."""
+
+import math
+
+from tare.domain.measures import Measure
+from tare.domain.options import Options
+from tare.domain.trials import Counts, Estimate, Means, MetaAnalysis, Trial
+from tare.errors import InputError
+
+
+def analysed_measure(meta_analysis: MetaAnalysis) -> Measure:
+    """Counts are analysed as odds ratios, whatever measure their source chose."""
+    if all(isinstance(trial.data, Counts) for trial in meta_analysis.trials):
+        return Measure.ODDS_RATIO
+    return meta_analysis.measure
+
+
+def to_analysis_scale(value: float, measure: Measure) -> float:
+    return math.log(value) if measure.is_ratio else value
+
+
+def as_reported(value: float, measure: Measure) -> float:
+    # A heavy-tailed prior can put a limit beyond the largest ratio that a float holds.
+    return math.exp(max(-700.0, min(value, 700.0))) if measure.is_ratio else float(value)
+
+
+def bias_unit(meta_analysis: MetaAnalysis, options: Options) -> float:
+    """What one unit of a log odds ratio's priors and scales stands for in this meta-analysis."""
+    measure = analysed_measure(meta_analysis)
+    if measure.is_ratio or measure is Measure.STANDARDISED_MEAN_DIFFERENCE:
+        return 1.0
+    if options.scale:
+        return options.scale
+    spreads = [spread for trial in meta_analysis.trials if (spread := _within_trial_spread(trial))]
+    freedom = sum(degrees for _, degrees in spreads)
+    if not freedom:
+        raise InputError(
+            f"A {measure.label} is in the outcome's own units, and these trials do not show how large "
+            "those are. Give a scale: the outcome's typical standard deviation between participants."
+        )
+    return math.sqrt(math.fsum(squares for squares, _ in spreads) / freedom)
+
+
+def _within_trial_spread(trial: Trial) -> tuple[float, int] | None:
+    """The sum of squares within arms, and its degrees of freedom."""
+    data = trial.data
+    if isinstance(data, Means):
+        squares = (data.n_treat - 1) * data.sd_treat**2 + (data.n_ctrl - 1) * data.sd_ctrl**2
+        return squares, data.n_treat + data.n_ctrl - 2
+    if isinstance(data, Estimate) and data.n_treat and data.n_ctrl:
+        degrees = data.n_treat + data.n_ctrl - 2
+        return degrees * data.se**2 / (1 / data.n_treat + 1 / data.n_ctrl), degrees
+    return None
