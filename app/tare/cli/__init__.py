@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tare.errors import InputError
+from tare.errors import InputError, StanError
 
 app = typer.Typer(
     help="Take the bias out of a meta-analysis.",
@@ -21,3 +21,6 @@ def main() -> None:
     except InputError as error:
         typer.echo(str(error), err=True)
         sys.exit(2)
+    except StanError as error:
+        typer.echo(str(error), err=True)
+        sys.exit(1)
