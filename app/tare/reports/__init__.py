@@ -1,1 +1,1 @@
-"""Figures, tables and documents, from a finished result."""
+"""Sentences, tables, figures and documents, made from a snapshot and its result."""

@@ -1,0 +1,125 @@
+"""The trials, opinions and evidence, with every digit, so that they can be analysed again."""
+
+from collections.abc import Iterable, Sequence
+
+from tare.domain.evidence import Evidence
+from tare.domain.judgements import PROFILE_DOMAINS
+from tare.domain.opinions import Opinion
+from tare.domain.snapshot import Exclusion
+from tare.domain.trials import Counts, MetaAnalysis
+from tare.reports.datasets.base import Dataset, Value
+from tare.reports.tables.trials import judged_domains
+
+STUDY = "The trial's name."
+BIAS_SCALE = "A log ratio for a ratio measure, else in the outcome's units. Below 0 flatters the treatment."
+
+_DATA_COLUMNS = {
+    "events_treat": "Participants with the event in the treatment arm.",
+    "events_ctrl": "Participants with the event in the control arm.",
+    "n_treat": "Participants in the treatment arm.",
+    "n_ctrl": "Participants in the control arm.",
+    "mean_treat": "Mean outcome in the treatment arm.",
+    "mean_ctrl": "Mean outcome in the control arm.",
+    "sd_treat": "SD of the outcome in the treatment arm.",
+    "sd_ctrl": "SD of the outcome in the control arm.",
+    "estimate": "The trial's estimate: its natural logarithm, for a ratio.",
+    "se": "The standard error of that estimate.",
+}
+
+_OPINION_COLUMNS = {
+    "assessor": "The assessor's pseudonym.",
+    "study": STUDY,
+    "strategy": "How the opinion was given: plain, empirical (a range on the evidence curve), areas or chips.",
+    "lower": "The range's lower quartile: a ratio for a ratio measure, else in the outcome's units.",
+    "upper": "The range's upper quartile.",
+    "areas": "The chosen quarters of the evidence curve, from A (most flattering) to D.",
+    "chips": "The chips on areas A, B, C and D, joined by plus signs.",
+    "curve_mean": f"The mean of the evidence curve that the assessor saw, where it was recorded. {BIAS_SCALE}",
+    "curve_sd": "The SD of that curve.",
+    "rationale": "The assessor's reasons, in their own words.",
+    "simulated": "Yes if no real assessor gave this opinion.",
+    "transcribed": "Yes if a facilitator copied it from a paper form.",
+    "round": "The round in which it was given.",
+}
+
+
+def trials_dataset(analysis: MetaAnalysis) -> Dataset:
+    trials = analysis.trials
+    table: dict[str, tuple[str, Sequence[Value]]] = {"study": (STUDY, [trial.name for trial in trials])}
+    for field in dict.fromkeys(field for trial in trials for field in type(trial.data).model_fields):
+        table[field] = (_DATA_COLUMNS[field], [getattr(trial.data, field, None) for trial in trials])
+    if not isinstance(trials[0].data, Counts):
+        table["measure"] = ("The effect measure.", [analysis.measure.value] * len(trials))
+    for domain in judged_domains(analysis):
+        judgements = [trial.judgements.get(domain) for trial in trials]
+        table[domain.value] = (
+            f"Risk of bias from {domain.label.lower()}: low, unclear or high.",
+            [each.risk.value if each else None for each in judgements],
+        )
+        table[f"{domain.value}_support"] = (
+            "The support for that judgement.",
+            [each.support if each else None for each in judgements],
+        )
+    table["rob_score"] = ("The reviewers' risk-of-bias score.", [trial.rob_score for trial in trials])
+    used = {
+        name: column for name, column in table.items() if any(value not in (None, "") for value in column[1])
+    }
+    return Dataset(
+        "trials",
+        f"A row for each trial. More of the outcome is {analysis.event.value}.",
+        {name: meaning for name, (meaning, _) in used.items()},
+        list(zip(*(values for _, values in used.values()), strict=True)),
+    )
+
+
+def _opinion_row(opinion: Opinion) -> tuple[Value, ...]:
+    return (
+        opinion.assessor,
+        opinion.trial,
+        opinion.strategy.value,
+        opinion.lower,
+        opinion.upper,
+        "+".join(opinion.areas or ""),
+        "+".join(map(str, opinion.chips or ())),
+        opinion.curve.mean if opinion.curve else None,
+        opinion.curve.sd if opinion.curve else None,
+        opinion.rationale,
+        opinion.simulated,
+        opinion.transcribed,
+        opinion.round,
+    )
+
+
+def opinions_dataset(opinions: Iterable[Opinion]) -> Dataset:
+    rows = [_opinion_row(opinion) for opinion in opinions]
+    return Dataset("opinions", "A row for each opinion that was analysed.", _OPINION_COLUMNS, rows)
+
+
+def exclusions_dataset(exclusions: Iterable[Exclusion]) -> Dataset:
+    columns = {**_OPINION_COLUMNS, "reason": "Why the facilitator excluded it."}
+    rows = [(*_opinion_row(each.opinion), each.reason) for each in exclusions]
+    return Dataset("exclusions", "A row for each opinion that was left out.", columns, rows)
+
+
+def evidence_dataset(evidence: Evidence) -> Dataset:
+    columns = {
+        **{
+            domain.value: f"The profile's {domain.label.lower()}: low or high_or_unclear."
+            for domain in PROFILE_DOMAINS
+        },
+        "mean": f"The mean bias in a new trial with this profile. {BIAS_SCALE}",
+        "sd": "The SD of that bias.",
+        "average_sd": "The standard error of the average bias alone, where the source gives it.",
+    }
+    rows = [
+        (
+            *("high_or_unclear" if at_risk else "low" for at_risk in row.profile),
+            row.curve.mean,
+            row.curve.sd,
+            row.average_sd,
+        )
+        for row in evidence.profiles
+    ]
+    return Dataset(
+        "evidence", f"A row for each profile at risk, from {evidence.title or evidence.name}.", columns, rows
+    )

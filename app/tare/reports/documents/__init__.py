@@ -1,0 +1,1 @@
+"""The written report: one outline, laid out as HTML and as Word."""

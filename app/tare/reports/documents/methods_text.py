@@ -1,0 +1,259 @@
+"""The report's methods, written from what a run really did."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from tare.domain.measures import Measure
+from tare.domain.methods import Method
+from tare.domain.opinions import Strategy
+from tare.domain.options import Pooling
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot, Workshop
+from tare.domain.trials import Means
+from tare.pipeline.model import build_model
+from tare.reports.documents import references
+from tare.reports.numbers import Numbers, fixed
+from tare.reports.tables.pooled import fallback_notes
+from tare.reports.tables.trials import adjusted_methods
+from tare.reports.words import bias_direction, counted, listed, simulated_note
+
+_POOLING = {
+    Pooling.MEDIAN: "the median of the assessors' means and the median of their SDs",
+    Pooling.LINEAR: "a linear pool, reduced to its mean and SD",
+    Pooling.LOGARITHMIC: "a logarithmic pool",
+}
+_ASKED = {
+    Strategy.PLAIN: "an interquartile range on a plain scale",
+    Strategy.EMPIRICAL: "an interquartile range on the evidence curve",
+    Strategy.AREAS: "a choice of adjacent quarters of the evidence curve",
+    Strategy.CHIPS: "chips placed on the quarters of the evidence curve",
+}
+_PRIORS = {
+    Method.EVIDENCE: "Method 1 took the evidence's distribution for the trial's profile.",
+    Method.OPINION: "Method 2 took the pooled opinions given on the plain scale.",
+    Method.COMBINED: "Method 3 combined the priors of methods 1 and 2, weighting each by its precision.",
+    Method.INFORMED_RANGE: "Method 4 took the pooled ranges marked on the evidence curve.",
+    Method.INFORMED_AREAS: "Method 5 took the pooled choices of areas of that curve.",
+    Method.CHIPS: "The chips method took the pooled chips placed on those areas.",
+}
+
+
+class MethodsText:
+    def __init__(self, snapshot: Snapshot, result: Result, software: Mapping[str, str]) -> None:
+        self.snapshot, self.result, self.software = snapshot, result, software
+        self.analysis, self.options = snapshot.meta_analysis, snapshot.options
+        self.model = build_model(snapshot)
+        # In the order of their first citation, once `paragraphs` has run.
+        self.references: list[str] = []
+
+    def paragraphs(self) -> dict[str, str]:
+        topics = {
+            "Trials": self._trials(),
+            "Model": self._model(),
+            "Evidence on bias": self._evidence(),
+            "Opinions": self._opinions(),
+            "Priors for bias": self._priors(),
+            "Computation": self._computation(),
+            "Further analyses": self._further(),
+            "Latent-bias mixture": self._mixture(),
+            "Software": self._software(),
+        }
+        return {
+            topic: text for topic, sentences in topics.items() if (text := " ".join(filter(None, sentences)))
+        }
+
+    def _cite(self, *sources: str) -> str:
+        self.references += [source for source in sources if source not in self.references]
+        return f"[{', '.join(str(self.references.index(source) + 1) for source in sources)}]"
+
+    def _trials(self) -> Iterator[str]:
+        trials = self.analysis.trials
+        yield f"The meta-analysis has {counted(len(trials), 'trial')}."
+        yield "" if self.analysis.randomised else "They include non-randomised studies."
+        yield from (self.analysis.source, *self.analysis.import_choices)
+        if judged := [trial for trial in trials if trial.profile is not None]:
+            yield (
+                f"Of {len(judged):,} judged on sequence generation, allocation concealment and blinding, "
+                f"{_were(sum(trial.at_risk for trial in judged))} at high or unclear risk of bias on at least one."
+            )
+        if left_out := self.result.uninformative:
+            yield (
+                f"{counted(len(left_out), 'trial')} with no events, or only events, in both arms carried no "
+                f"information on the odds ratio and left the likelihood: {listed(left_out, 12)}."
+            )
+
+    def _model(self) -> Iterator[str]:
+        model, measure = self.model, self.result.measure
+        if model.unbounded:
+            yield f"No model was fitted. {model.unbounded}"
+            return
+        scale = f"log {measure.label}" if measure.is_ratio else measure.label
+        likelihood = (
+            "a binomial likelihood in each arm, a flat prior on each trial's baseline log odds and no continuity correction"
+            if model.counts
+            else "a normal likelihood for each trial's estimate"
+        )
+        yield f"We fitted a Bayesian random-effects model for the {scale}, with {likelihood}."
+        if measure is Measure.STANDARDISED_MEAN_DIFFERENCE and isinstance(
+            self.analysis.trials[0].data, Means
+        ):
+            yield "Each estimate was Hedges' g."
+        if adjusted_methods(self.result):
+            yield (
+                "Each trial estimated its true effect plus a bias, which had a fixed normal prior "
+                f"{self._cite(references.RHODES)}. Bias is given as the {measure.bias_label}. "
+                + bias_direction(self.analysis)
+            )
+        yield (
+            f"The pooled {scale} had a normal prior with mean 0 and SD {model.effect_prior_sd:,.6g}. "
+            f"The prior for heterogeneity (τ, the SD of the true effects) was: {model.tau_prior.label}."
+        )
+        if model.unit != 1:
+            yield f"Default priors were scaled to the outcome by a typical SD of {model.unit:,.4g}."
+        important = self.options.smallest_important_effect
+        line = (
+            "no effect"
+            if important is None
+            else f"a smallest important effect of {Numbers.of(self.result).effect(important)}"
+        )
+        yield f"We report posterior medians with central 95% credible intervals, and judged each interval against {line}."
+
+    def _evidence(self) -> Iterator[str]:
+        evidence = self.snapshot.evidence
+        if evidence is None or Method.EVIDENCE not in self.result.priors:
+            return
+        cited = f" {self._cite(evidence.source)}" if evidence.source else ""
+        yield (
+            "A trial's profile is whether it was at low risk, or at high or unclear risk, on each of those three "
+            f"domains. The bias expected for each profile {self._cite(references.WELTON)} came from the evidence "
+            f"set “{evidence.title or evidence.name}”{cited}."
+        )
+        yield evidence.assumptions
+        if self.options.average_bias_only:
+            yield "Only the uncertainty of the average bias was used, and not its variation between trials."
+
+    def _opinions(self) -> Iterator[str]:
+        opinions, workshop = self.snapshot.opinions, self.snapshot.workshop
+        if not opinions:
+            return
+        yield from simulated_note(self.snapshot)
+        yield from _attendance(workshop) if workshop else ["The opinions were supplied as a file."]
+        strategies = Counter(opinion.strategy for opinion in opinions)
+        yield (
+            f"In all, {counted(len({each.assessor for each in opinions}), 'assessor')} gave "
+            f"{counted(len(opinions), 'opinion')} on the total bias in "
+            f"{counted(len({each.trial for each in opinions}), 'trial')}: "
+            + listed(f"{strategies[each]:,} as {_ASKED[each]}" for each in Strategy if each in strategies)
+            + "."
+        )
+        if transcribed := sum(opinion.transcribed for opinion in opinions):
+            yield f"Of these, {_were(transcribed)} transcribed from paper forms."
+        yield from self.model.panel.notes
+        rounding = ", after rounding the logarithms of a range's ends to 0.02" * (
+            self.result.measure.is_ratio and any(strategy.is_range for strategy in strategies)
+        )
+        yield f"Each opinion became the normal distribution with the same quartiles{rounding}."
+        yield f"Opinions on a trial were pooled by {_POOLING[self.options.pooling]} {self._cite(references.TURNER)}."
+        if self.result.agreement:
+            yield (
+                "Agreement within each strategy is the intraclass correlation of the opinions' means, from a mixed "
+                "model with assessors fixed and trials random, fitted by restricted maximum likelihood, with a "
+                "parametric bootstrap interval."
+            )
+
+    def _priors(self) -> Iterator[str]:
+        methods, options = adjusted_methods(self.result), self.options
+        if not methods:
+            yield "No adjustment for bias was made."
+            return
+        for method in methods:
+            yield _PRIORS[method]
+            if method is Method.COMBINED and (options.opinion_weight, options.evidence_weight) != (1, 1):
+                yield (
+                    f"Those precisions were multiplied by {options.opinion_weight:g} for opinion and "
+                    f"{options.evidence_weight:g} for evidence."
+                )
+        yield (
+            "Trials at low risk on all three domains were adjusted only by opinions given on the plain scale."
+            if options.opinion_on_low_risk
+            else "Trials at low risk on all three domains had no bias term."
+        )
+        yield from (note.removeprefix("† ") for note in fallback_notes(self.result, most=None))
+
+    def _computation(self) -> Iterator[str]:
+        check = self.result.stan
+        if not self.result.results:
+            return
+        if check is None:
+            yield "Posteriors were computed by numerical integration."
+            return
+        most = max((fit.diagnostics for fit in check.fits.values()), key=lambda each: each.draws)
+        sampling = f"Stan {self._cite(references.STAN)} ({most.chains} chains, up to {fixed(most.draws, 0)} draws in all)"
+        if check.supplies_figures:
+            yield f"Posteriors were sampled with {sampling}, and checked by numerical integration."
+        else:
+            yield f"Posteriors were computed by numerical integration, and checked by sampling with {sampling}."
+        yield check.verdict
+
+    def _further(self) -> Iterator[str]:
+        if self.result.two_stage:
+            yield (
+                "In a two-stage analysis, each trial's estimate was moved by its prior's mean and its variance "
+                f"increased by its prior's variance {self._cite(references.TURNER)}. The estimates were pooled by "
+                f"DerSimonian and Laird's method {self._cite(references.DERSIMONIAN)} and by restricted maximum "
+                f"likelihood, with {'Hartung-Knapp' if self.options.hartung_knapp else 'Wald'} intervals."
+            )
+            yield (
+                "There alone, 0.5 was added to each cell of a table with a zero." if self.model.counts else ""
+            )
+        if robustness := self.result.robustness:
+            checks = dict.fromkeys(
+                refit.check for each in robustness.methods.values() for refit in each.refits
+            )
+            if checks:
+                yield f"We tested robustness by refitting the model: {'; '.join(c.label.lower() for c in checks)}."
+            if robustness.thresholds:
+                yield (
+                    "For each trial we found the least bias in it alone that would change the conclusion, after "
+                    f"Phillippo and colleagues {self._cite(references.PHILLIPPO)}."
+                )
+
+    def _mixture(self) -> Iterator[str]:
+        if mixture := self.result.mixture:
+            yield (
+                "We also fitted, in Stan, a mixture in which each trial is either unbiased or biased, which needs "
+                f"no assessors {self._cite(references.VERDE, references.JUNG)}, and compared it with a plain "
+                "random-effects model by leave-one-out predictive fit."
+            )
+            yield from mixture.notes
+
+    def _software(self) -> Iterator[str]:
+        versions = {name: self.software[name] for name in ("Python", "NumPy", "SciPy")}
+        if self.result.stan:
+            versions["CmdStan"] = self.result.stan.cmdstan_version
+        yield f"We used Tare {self.software['Tare']}, with {listed(map(' '.join, versions.items()))}."
+        yield f"The random seed was {self.options.seed}."
+
+
+def _were(number: int) -> str:
+    return f"{number:,} {'was' if number == 1 else 'were'}"
+
+
+def _attendance(workshop: Workshop) -> Iterator[str]:
+    yield f"Of {counted(workshop.invited, 'assessor')} invited, {workshop.started:,} started and {workshop.finished:,} finished."
+    if workshop.unblinded:
+        yield f"Tare showed the trials' results to no assessor but {listed(workshop.unblinded)}, who could see them."
+    else:
+        yield "Tare did not show assessors the trials' results."
+    if workshop.rounds > 1:
+        yield f"There were {workshop.rounds} rounds: after the first, assessors saw its anonymous answers and could revise."
+    if workshop.could_not_judge:
+        yield f"Assessors could not judge a trial on {counted(workshop.could_not_judge, 'occasion')}."
+    if workshop.conflicts:
+        yield f"A conflict of interest was declared on {counted(workshop.conflicts, 'occasion')}."
+    excluded = len(workshop.exclusions)
+    yield (
+        f"The facilitator excluded {counted(excluded, 'opinion')}, listed with the reasons below."
+        if excluded
+        else "No opinion was excluded."
+    )

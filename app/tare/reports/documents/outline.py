@@ -1,0 +1,116 @@
+"""What the report says, in order, whatever its format."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.documents.methods_text import MethodsText
+from tare.reports.figures import Figure
+from tare.reports.headline import cautions, description, headline, robustness_sentences
+from tare.reports.tables import mixture, pooled, robustness, trials
+from tare.reports.tables.base import Table
+from tare.reports.words import analysis_title
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+    # Bold words that open it.
+    lead: str = ""
+    caution: bool = False
+
+
+@dataclass(frozen=True)
+class Picture:
+    figure: Figure
+    # A page each. Both are empty for a figure too long to include.
+    svgs: tuple[bytes, ...]
+    pngs: tuple[bytes, ...]
+
+    @property
+    def caption(self) -> str:
+        elsewhere = "" if self.svgs else f" It is too long to print here: see figures/{self.figure.name}.pdf."
+        return f"{self.figure.title}. {self.figure.caption}{elsewhere}"
+
+
+Block = Paragraph | Table | Picture
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    subtitle: str
+    sections: dict[str, list[Block]]
+
+    def label(self, block: Table | Picture) -> str:
+        """Such as "Table 2"."""
+        alike = [
+            id(each) for blocks in self.sections.values() for each in blocks if type(each) is type(block)
+        ]
+        return f"{'Table' if isinstance(block, Table) else 'Figure'} {alike.index(id(block)) + 1}"
+
+
+def _paragraphs(sentences: Iterable[str]) -> list[Paragraph]:
+    return [Paragraph(sentence) for sentence in sentences]
+
+
+def _mixture_findings(result: Result) -> list[Paragraph]:
+    fits = mixture.forms(result.mixture) if result.mixture else {}
+    return [Paragraph(" ".join([*fit.summary, fit.loo.verdict]), f"{name}.") for name, fit in fits.items()]
+
+
+def outline(
+    snapshot: Snapshot, result: Result, pictures: Mapping[str, Picture], software: Mapping[str, str]
+) -> Report:
+    answer, methods = headline(snapshot, result), MethodsText(snapshot, result, software)
+    run = snapshot, result
+    sections: dict[str, list[Block | None]] = {
+        "Summary": [
+            Paragraph(str(answer), f"{answer.verdict}."),
+            *(Paragraph(sentence, caution=True) for sentence in cautions(*run)),
+            pooled.methods_table(*run),
+            *_paragraphs(pooled.unavailable_notes(result)),
+            robustness.absolute_table(*run),
+        ],
+        "Methods": [Paragraph(text, f"{topic}.") for topic, text in methods.paragraphs().items()],
+        "Results": [
+            pictures.get("forest"),
+            pictures.get("posteriors"),
+            pooled.two_stage_table(*run),
+            pooled.stan_table(*run),
+            trials.trials_table(*run),
+        ],
+        "Bias in each trial": [
+            trials.evidence_table(*run),
+            pictures.get("priors"),
+            trials.priors_table(*run),
+        ],
+        "Opinions": [
+            pictures.get("opinions"),
+            trials.agreement_table(*run),
+            *_paragraphs(trials.agreement_unavailable_notes(result)),
+            trials.exclusions_table(*run),
+        ],
+        "Robustness": [
+            *_paragraphs(robustness_sentences(result)),
+            robustness.robustness_table(*run),
+            None if result.robustness else robustness.tau_table(*run),
+            pictures.get("robustness"),
+            pictures.get("thresholds"),
+        ],
+        "The latent-bias mixture": [
+            *_mixture_findings(result),
+            mixture.mixture_table(*run),
+            pictures.get("mixture"),
+            pictures.get("prevalence"),
+            mixture.mixture_trials_table(*run),
+        ],
+        "References": [
+            *_paragraphs(f"{number}. {source}" for number, source in enumerate(methods.references, 1))
+        ],
+    }
+    filled = {
+        title: [block for block in blocks if block] for title, blocks in sections.items() if any(blocks)
+    }
+    return Report(analysis_title(snapshot.meta_analysis), description(*run), filled)

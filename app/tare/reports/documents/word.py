@@ -1,0 +1,137 @@
+"""The report as a Word document, with real styles and tables, so that authors can paste from it."""
+
+import io
+import zipfile
+
+import docx
+from docx.document import Document
+from docx.enum.style import WD_STYLE_TYPE
+from docx.enum.text import WD_ALIGN_PARAGRAPH
+from docx.oxml import parse_xml
+from docx.oxml.ns import nsdecls, qn
+from docx.shared import Length, Mm, Pt, RGBColor
+
+from tare.reports.archive import unzipped, zipped
+from tare.reports.datasets.workbook import FIXED_DATE
+from tare.reports.documents.outline import Paragraph, Picture, Report
+from tare.reports.tables.base import Table
+from tare.reports.words import one_line
+
+_TEXT_WIDTH = Mm(170)
+_W = nsdecls("w")
+_RULE = 'w:val="single" w:sz="6" w:color="1C2227"'
+# A rule above, below and under the heading, as journals set tables.
+_TABLE_STYLE = f"""<w:style {_W} w:type="table" w:customStyle="1" w:styleId="Ruled"><w:name w:val="Ruled"/>
+<w:tblPr><w:tblBorders><w:top {_RULE}/><w:bottom {_RULE}/></w:tblBorders>
+<w:tblCellMar><w:left w:w="60" w:type="dxa"/><w:right w:w="60" w:type="dxa"/></w:tblCellMar></w:tblPr>
+<w:tblStylePr w:type="firstRow"><w:tcPr><w:tcBorders><w:bottom {_RULE}/></w:tcBorders></w:tcPr></w:tblStylePr>
+</w:style>"""
+# Each style's size, space before and space after, in points.
+_STYLES = {
+    "Normal": (10.5, 0, 7),
+    "Title": (20, 0, 8),
+    "Heading 1": (14, 18, 6),
+    "Caption": (9.5, 10, 4),
+    "Cell": (8.5, 1.5, 1.5),
+    "Number": (8.5, 1.5, 1.5),
+    "Note": (8.5, 4, 10),
+}
+
+
+def as_word(report: Report) -> bytes:
+    document = _blank(one_line(report.title))
+    document.add_paragraph(one_line(report.title), "Title")
+    document.add_paragraph(one_line(report.subtitle))
+    for title, blocks in report.sections.items():
+        document.add_heading(title)
+        for block in blocks:
+            if isinstance(block, Paragraph):
+                _add_paragraph(document, block)
+            elif isinstance(block, Table):
+                _add_table(document, block, report.label(block))
+            else:
+                _add_picture(document, block, report.label(block))
+    output = io.BytesIO()
+    document.save(output)
+    # python-docx stamps each part with the time.
+    with zipfile.ZipFile(output) as archive:
+        return zipped(unzipped(archive))
+
+
+def _blank(title: str) -> Document:
+    document = docx.Document()
+    about = document.core_properties
+    about.title, about.author, about.last_modified_by, about.comments = title[:255], "", "", ""
+    about.created = about.modified = FIXED_DATE
+    page = document.sections[0]
+    page.page_width, page.page_height = Mm(210), Mm(297)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Mm(20)
+    page.footer_distance = Mm(10)
+    footer = page.footer.paragraphs[0]
+    footer.alignment = WD_ALIGN_PARAGRAPH.CENTER
+    footer._p.append(parse_xml(f'<w:fldSimple {_W} w:instr="PAGE"><w:r><w:t>1</w:t></w:r></w:fldSimple>'))
+    styles = document.styles
+    styles.element.append(parse_xml(_TABLE_STYLE))
+    for language in styles.element.iter(qn("w:lang")):
+        language.set(qn("w:val"), "en-GB")
+    for name, (size, before, after) in _STYLES.items():
+        style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
+        style.font.name, style.font.size, style.font.color.rgb = (
+            "Calibri",
+            Pt(size),
+            RGBColor(0x1C, 0x22, 0x27),
+        )
+        layout = style.paragraph_format
+        layout.space_before, layout.space_after, layout.line_spacing = Pt(before), Pt(after), 1.1
+    styles["Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
+    styles["Caption"].paragraph_format.keep_with_next = True
+    styles["Caption"].font.bold = False
+    return document
+
+
+def _add_paragraph(document: Document, block: Paragraph, style: str | None = None) -> None:
+    paragraph = document.add_paragraph(style=style)
+    if block.lead:
+        paragraph.add_run(f"{block.lead} ").bold = True
+    paragraph.add_run(one_line(block.text)).italic = block.caution or None
+
+
+def _add_table(document: Document, table: Table, label: str) -> None:
+    _add_paragraph(document, Paragraph(table.title, f"{label}."), "Caption")
+    grid = document.add_table(0, len(table.header), "Ruled")
+    grid.autofit = False
+    needs = [
+        min(
+            max(
+                *(len(row.cells[index]) for row in table.rows), *map(len, heading.split()), len(heading) // 2
+            ),
+            36,
+        )
+        + 3
+        for index, heading in enumerate(table.header)
+    ]
+    for column, need in zip(grid.columns, needs, strict=True):
+        column.width = Length(_TEXT_WIDTH * need // sum(needs))
+    for number, (cells, bold) in enumerate(
+        [(table.header, True), *((row.cells, row.strong) for row in table.rows)]
+    ):
+        row = grid.add_row()
+        settings = row._tr.get_or_add_trPr()
+        settings.append(parse_xml(f"<w:cantSplit {_W}/>"))
+        if number == 0:
+            settings.append(parse_xml(f"<w:tblHeader {_W}/>"))
+        for index, (cell, text) in enumerate(zip(row.cells, cells, strict=True)):
+            paragraph = cell.paragraphs[0]
+            # By its identifier: looking a style up by name for every cell takes most of the time.
+            paragraph._p.style = "Cell" if index in table.word_columns else "Number"
+            paragraph.add_run(one_line(text)).bold = bold or None
+            if len(table.rows) <= 12:
+                paragraph.paragraph_format.keep_with_next = True
+    document.add_paragraph(one_line(" ".join(table.notes)), "Note")
+
+
+def _add_picture(document: Document, picture: Picture, label: str) -> None:
+    _add_paragraph(document, Paragraph(picture.caption, f"{label}."), "Caption")
+    for png in picture.pngs:
+        image = document.add_picture(io.BytesIO(png), width=_TEXT_WIDTH)
+        image._inline.docPr.set("descr", picture.figure.caption)

@@ -1,0 +1,116 @@
+"""The figures of a run. Laying one out is cheap, and only `render` loads matplotlib.
+
+A figure with many trials has several pages. A PDF holds them all, and an SVG or a PNG holds one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.figures import forest, mixture, opinions, posteriors, priors, robustness
+from tare.reports.figures.sheet import Sheet
+from tare.reports.tables.trials import adjusted_trials
+
+MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    title: str
+    # Serves as alternative text too. The numbers are in the tables.
+    caption: str
+    draw: Callable[[Snapshot, Result], list[Sheet]]
+    applies: Callable[[Snapshot, Result], object]
+
+    def sheets(self, snapshot: Snapshot, result: Result) -> list[Sheet]:
+        """Empty if the run has nothing for this figure."""
+        return self.draw(snapshot, result) if self.applies(snapshot, result) else []
+
+    def export(self, sheets: Sequence[Sheet], file_format: str, page: int = 1) -> bytes:
+        from tare.reports.figures import export
+
+        if file_format == "pdf":
+            return export.as_pdf(sheets, self.title)
+        return {"svg": export.as_svg, "png": export.as_png}[file_format](sheets[page - 1], self.title)
+
+
+FIGURES = {
+    figure.name: figure
+    for figure in (
+        Figure(
+            "forest",
+            "Forest plot",
+            "Each trial's result beside its risk-of-bias judgements, as reported and after any adjustment for "
+            "bias, above the pooled effect under each method.",
+            forest.forest,
+            lambda snapshot, result: True,
+        ),
+        Figure(
+            "posteriors",
+            "Pooled effect by method",
+            "The posterior distribution of the pooled effect under each method.",
+            posteriors.posteriors,
+            lambda snapshot, result: result.results,
+        ),
+        Figure(
+            "priors",
+            "Priors for bias",
+            "The bias that each method expects in each trial.",
+            priors.priors,
+            adjusted_trials,
+        ),
+        Figure(
+            "opinions",
+            "Assessors' opinions",
+            "Every assessor's range for the bias in each trial, by the strategy that they used.",
+            opinions.opinions,
+            lambda snapshot, result: snapshot.opinions,
+        ),
+        Figure(
+            "agreement",
+            "Agreement among the assessors",
+            "The intraclass correlation of the assessors' opinions under each strategy.",
+            posteriors.agreement,
+            lambda snapshot, result: result.agreement,
+        ),
+        Figure(
+            "robustness",
+            "Robustness",
+            "Each method's pooled effect when the model is refitted with one thing changed.",
+            robustness.robustness,
+            lambda snapshot, result: result.robustness and result.robustness.methods,
+        ),
+        Figure(
+            "thresholds",
+            "Bias thresholds",
+            "How biased each trial would have to be to change the conclusion, beside the bias that is plausible.",
+            robustness.thresholds,
+            lambda snapshot, result: result.robustness and result.robustness.thresholds,
+        ),
+        Figure(
+            "mixture",
+            "The mixture's priors and posteriors",
+            "Each quantity in the latent-bias mixture, before and after seeing the trials.",
+            mixture.prior_and_posterior,
+            lambda snapshot, result: result.mixture,
+        ),
+        Figure(
+            "prevalence",
+            "The mixture under other priors",
+            "The effect without bias across a range of priors for the share of trials that are biased.",
+            mixture.prevalence,
+            lambda snapshot, result: result.mixture,
+        ),
+    )
+}
+
+
+def render(name: str, snapshot: Snapshot, result: Result, file_format: str, page: int = 1) -> bytes:
+    """Raises LookupError for a figure, format or page that the run does not have."""
+    figure = FIGURES[name]
+    sheets = figure.sheets(snapshot, result)
+    if not 1 <= page <= len(sheets):
+        raise LookupError(f"the {name} figure has no page {page}")
+    return figure.export(sheets, file_format, page)

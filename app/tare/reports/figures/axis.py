@@ -1,0 +1,202 @@
+"""A horizontal axis, and the estimates and intervals that are drawn against it."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Self
+
+from tare.domain.measures import Event
+from tare.domain.methods import Method
+from tare.domain.opinions import Strategy
+from tare.domain.trials import MetaAnalysis
+from tare.reports.figures.sheet import INK, MUTED, PAPER, RIGHT, Sheet
+from tare.reports.words import bias_name, effect_name
+
+# Shapes tell the methods apart where colour cannot.
+SYMBOLS = dict(zip(Method, "sosD^vP", strict=True))
+
+
+@dataclass(frozen=True)
+class Axis:
+    """Values are as reported: a logarithmic axis takes ratios."""
+
+    low: float
+    high: float
+    logarithmic: bool
+    left: float
+    right: float
+
+    @classmethod
+    def covering(cls, values: Iterable[float], logarithmic: bool, left: float, right: float) -> Self:
+        points = [_logarithm(value) if logarithmic else value for value in values]
+        low, high = min(points), max(points)
+        pad = (high - low) * 0.05 or 0.1
+        back = math.exp if logarithmic else float
+        return cls(back(low - pad), back(high + pad), logarithmic, left, right)
+
+    @classmethod
+    def framing(
+        cls,
+        rows: Sequence[Sequence[float]],
+        always: Sequence[float],
+        logarithmic: bool,
+        left: float,
+        right: float,
+        slack: float = 0.6,
+    ) -> Self:
+        """Covers `always` and the rows' intervals, less any so far out that it would squash the rest."""
+        scale, back = (_logarithm, math.exp) if logarithmic else (float, float)
+        fixed = [scale(value) for value in always]
+        lows, highs = (sorted(scale(pick(row)) for row in rows) or fixed for pick in (min, max))
+        low, high = min(lows[len(lows) // 4], *fixed), max(highs[-1 - len(highs) // 4], *fixed)
+        slack *= high - low
+        ends = [min(low, max(lows[0], low - slack)), max(high, min(highs[-1], high + slack))]
+        return cls.covering(map(back, ends), logarithmic, left, right)
+
+    def between(self, left: float, right: float) -> Self:
+        return replace(self, left=left, right=right)
+
+    def x(self, value: float) -> float:
+        """Values off the axis stop at its ends."""
+        scale = _logarithm if self.logarithmic else float
+        share = (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
+        return self.left + min(max(share, 0), 1) * (self.right - self.left)
+
+    def ticks(self) -> list[float]:
+        """The finest round numbers whose labels stay apart."""
+        for candidates in self._tick_sets():
+            ticks = [tick for tick in candidates if self.low <= tick <= self.high]
+            if (
+                all(
+                    self.x(after) - self.x(before) >= 11 + 1.9 * len(_label(before) + _label(after))
+                    for before, after in pairwise(ticks)
+                )
+                and len(ticks) <= 4 + (self.right - self.left) / 60
+            ):
+                return ticks
+        return []
+
+    def _tick_sets(self) -> Iterator[list[float]]:
+        if not self.logarithmic or self.high / self.low < 3:
+            power = math.floor(math.log10(self.high - self.low))
+            for step in (digit * 10.0**exponent for exponent in (power - 1, power) for digit in (1, 2, 5)):
+                yield [
+                    round(n * step, 2 - power)
+                    for n in range(int(self.low // step), int(self.high // step) + 2)
+                ]
+            return
+        decades = range(math.floor(math.log10(self.low)), math.ceil(math.log10(self.high)) + 1)
+        for digits in ((1, 1.5, 2, 3, 5, 7), (1, 2, 3, 5), (1, 2, 5), (1, 3)):
+            yield [float(f"{digit}e{decade}") for decade in decades for digit in digits]
+        for stride in (1, 2, 3, 5, 10, 50):
+            yield [10.0**decade for decade in decades if decade % stride == 0]
+
+    def draw(self, sheet: Sheet, y: float, title: str = "", sides: tuple[str, str] | None = None) -> float:
+        """Draws the scale at `y`, and returns where it ends. `sides` says in words what each end means."""
+        sheet.line([(self.left, y), (self.right, y)])
+        for tick in self.ticks():
+            sheet.line([(self.x(tick), y), (self.x(tick), y + 3)])
+            sheet.text(self.x(tick), y + 9, _label(tick), 7.5, align="centre")
+        y += 14
+        if sides:
+            room = (self.right - self.left) / 2 - 2
+            sheet.text(self.left, y + 5, f"← {sides[0]}", 7, MUTED, room=room)
+            sheet.text(self.right, y + 5, f"{sides[1]} →", 7, MUTED, align="right", room=room)
+            y += 10
+        if title:
+            middle = (self.left + self.right) / 2
+            room = 2 * min(middle, RIGHT - middle)
+            sheet.text(
+                middle,
+                y + 6,
+                title + (", log scale" if self.logarithmic else ""),
+                8,
+                align="centre",
+                room=room,
+            )
+            y += 12
+        return y + 4
+
+    def guide(
+        self, sheet: Sheet, value: float, top: float, bottom: float, dashes: Sequence[float] | None = None
+    ) -> None:
+        if self.low <= value <= self.high:
+            sheet.line([(self.x(value), top), (self.x(value), bottom)], MUTED, 0.5, dashes)
+
+    def span(
+        self, sheet: Sheet, y: float, lower: float, upper: float, colour: str = INK, width: float = 0.9
+    ) -> None:
+        """An interval, which ends in an arrow where it leaves the axis."""
+        start, end = self.x(lower), self.x(upper)
+        if lower < self.low:
+            sheet.area([(start, y), (start + 4.5, y - 2.2), (start + 4.5, y + 2.2)], colour)
+            start += 4
+        if upper > self.high:
+            sheet.area([(end, y), (end - 4.5, y - 2.2), (end - 4.5, y + 2.2)], colour)
+            end -= 4
+        if lower > self.high or upper < self.low or end > start:
+            sheet.line([(start, y), (end, y)], colour, width)
+
+    def point(
+        self,
+        sheet: Sheet,
+        y: float,
+        value: float,
+        symbol: str,
+        size: float,
+        colour: str,
+        fill: str | None = None,
+    ) -> None:
+        if self.low <= value <= self.high:
+            sheet.marker(self.x(value), y, symbol, size, colour, fill)
+
+    def estimate(
+        self, sheet: Sheet, y: float, ends: Sequence[float], method: Method, size: float = 4
+    ) -> None:
+        """A centre and its interval, in a method's colour and shape."""
+        centre, lower, upper = ends
+        self.span(sheet, y, lower, upper, method.colour)
+        self.point(sheet, y, centre, SYMBOLS[method], _even(method, size), method.colour, fill_of(method))
+
+
+def fill_of(method: Method) -> str:
+    return PAPER if method is Method.UNADJUSTED else method.colour
+
+
+def _even(method: Method, size: float) -> float:
+    """Squares look bigger than other shapes of the same size."""
+    return size * (0.82 if SYMBOLS[method] in "sD" else 1)
+
+
+def key(sheet: Sheet, x: float, y: float, method: Method, label: str) -> None:
+    sheet.line([(x, y), (x + 16, y)], method.colour, 0.9)
+    sheet.marker(x + 8, y, SYMBOLS[method], _even(method, 4), method.colour, fill_of(method))
+    sheet.text(x + 20, y, label, 7.5)
+
+
+def _logarithm(ratio: float) -> float:
+    return math.log(min(max(ratio, 1e-100), 1e100))
+
+
+def _label(tick: float) -> str:
+    return f"{tick:z,.7g}".replace("-", "−")
+
+
+def draw_effect_scale(axis: Axis, sheet: Sheet, y: float, analysis: MetaAnalysis) -> float:
+    sides = ("Favours treatment", "Favours control")
+    return axis.draw(
+        sheet, y, effect_name(analysis), sides if analysis.event is Event.HARMFUL else sides[::-1]
+    )
+
+
+def draw_bias_scale(axis: Axis, sheet: Sheet, y: float, analysis: MetaAnalysis) -> float:
+    return axis.draw(sheet, y, bias_name(analysis), BIAS_SIDES)
+
+
+BIAS_SIDES = ("Flatters treatment", "Understates treatment")
+
+
+def method_of(strategy: Strategy) -> Method:
+    """The method that lends a strategy its colour."""
+    return next(method for method in Method if method.strategy is strategy)

@@ -1,0 +1,104 @@
+"""The parts that figures share: trials' names and judgements, methods' names and reference lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from tare.domain.judgements import Domain, Risk
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import MetaAnalysis, Trial
+from tare.pipeline.scales import analysed_measure
+from tare.reports.figures.axis import Axis
+from tare.reports.figures.sheet import INK, MARGIN, MUTED, PAPER, Sheet
+from tare.reports.numbers import Numbers
+from tare.reports.tables.trials import judged_domains
+
+_CELL = 10.5
+_CODES = dict(zip(Domain, "SABI", strict=True))
+# Light to dark as the risk rises, which survives printing in grey.
+_BADGES = {
+    Risk.LOW: ("L", "#4a9a82", "#eef8f4", "#1d5c4a"),
+    Risk.UNCLEAR: ("U", "#d9a62e", "#f6d27a", INK),
+    Risk.HIGH: ("H", "#9c2f24", "#9c2f24", PAPER),
+}
+
+
+@dataclass(frozen=True)
+class Names:
+    """A column as wide as its names need, within limits."""
+
+    width: float
+
+    @classmethod
+    def of(cls, names: Sequence[str], most: float = 120) -> Self:
+        # Ideographs are about twice as wide as letters.
+        longest = max(sum(2 if ord(letter) > 0x2E7F else 1 for letter in name) for name in names)
+        return cls(min(max(longest * 3.9 + 10, 50), most))
+
+    @property
+    def right(self) -> float:
+        return MARGIN + self.width
+
+    def heading(self, sheet: Sheet, y: float) -> None:
+        sheet.text(MARGIN + 2, y, "Trial", bold=True)
+
+    def draw(self, sheet: Sheet, y: float, name: str) -> None:
+        sheet.text(MARGIN + 2, y, name, room=self.width - 6, wraps=True)
+
+
+@dataclass(frozen=True)
+class Judgements:
+    domains: Sequence[Domain]
+    left: float
+
+    @classmethod
+    def of(cls, analysis: MetaAnalysis, left: float) -> Self:
+        return cls(judged_domains(analysis), left)
+
+    @property
+    def right(self) -> float:
+        return self.left + (max(len(self.domains), 3) * _CELL + 12 if self.domains else 0)
+
+    def _x(self, index: int) -> float:
+        return (self.left + self.right) / 2 + (index - (len(self.domains) - 1) / 2) * _CELL
+
+    def heading(self, sheet: Sheet, y: float) -> None:
+        """Takes two lines, the lower at `y`."""
+        if self.domains:
+            sheet.text((self.left + self.right) / 2, y - 10, "Risk of bias", bold=True, align="centre")
+        for index, domain in enumerate(self.domains):
+            sheet.text(self._x(index), y, _CODES[domain], 7, MUTED, align="centre")
+
+    def draw(self, sheet: Sheet, y: float, trial: Trial) -> None:
+        for index, domain in enumerate(self.domains):
+            if judgement := trial.judgements.get(domain):
+                letter, stroke, fill, ink = _BADGES[judgement.risk]
+                sheet.marker(self._x(index), y, "o", 8.4, stroke, fill)
+                sheet.text(self._x(index) - 0.3, y, letter, 6, ink, bold=True, align="centre")
+            else:
+                sheet.text(self._x(index), y, "–", 7, MUTED, align="centre")
+
+    @property
+    def notes(self) -> list[str]:
+        codes = "; ".join(f"{_CODES[domain]}, {domain.label.lower()}" for domain in self.domains)
+        return [f"Risk of bias: L, low; U, unclear; H, high. {codes}."] if self.domains else []
+
+
+def draw_method_name(sheet: Sheet, y: float, method: Method, result: Result) -> None:
+    sheet.text(MARGIN + 2, y, method.label + ("†" if result.fallbacks.get(method) else ""), bold=True)
+
+
+def draw_null(axis: Axis, sheet: Sheet, snapshot: Snapshot, top: float, bottom: float) -> None:
+    """The line of no effect, and the smallest important effect if there is one."""
+    axis.guide(sheet, analysed_measure(snapshot.meta_analysis).no_effect, top, bottom)
+    if snapshot.options.smallest_important_effect is not None:
+        axis.guide(sheet, snapshot.options.smallest_important_effect, top, bottom, (4, 2))
+
+
+def threshold_note(snapshot: Snapshot, numbers: Numbers) -> list[str]:
+    important = snapshot.options.smallest_important_effect
+    if important is None:
+        return []
+    return [f"The dashed line marks the smallest important effect, {numbers.effect(important)}."]

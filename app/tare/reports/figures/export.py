@@ -1,0 +1,135 @@
+"""Turns sheets into SVG, PDF and PNG, with the same bytes every time."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+
+import matplotlib as mpl
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import GraphicsContextBase, RendererBase
+from matplotlib.colors import to_rgba
+from matplotlib.figure import Figure
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+
+from tare.reports.figures.fonts import fitted, font_for, width_of
+from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text
+
+DPI = 300
+_SHARE_TO_THE_LEFT = {"left": 0.0, "centre": 0.5, "right": 1.0}
+# How far the baseline lies below the middle of a digit, at a size of one point.
+_BASELINE = 0.32
+# matplotlib's settings and fonts are global, and pages are served from threads.
+_LOCK = threading.Lock()
+
+
+class _Painter(Artist):
+    """Paints marks straight onto the renderer. That is far quicker than an artist for each, and it never
+    reads a dollar sign as mathematics."""
+
+    def __init__(self, sheet: Sheet) -> None:
+        super().__init__()
+        self.sheet = sheet
+
+    def draw(self, renderer: RendererBase) -> None:
+        scale = float(renderer.points_to_pixels(1.0))  # type: ignore[arg-type]
+        to_canvas = Affine2D().scale(scale, -scale).translate(0, self.sheet.height * scale)
+        for mark in self.sheet.marks:
+            pen = renderer.new_gc()
+            pen.set_snap(False)
+            if isinstance(mark, Text):
+                _paint_text(renderer, pen, mark, to_canvas)
+            elif isinstance(mark, Shape):
+                _paint_shape(renderer, pen, mark, to_canvas)
+            else:
+                _paint_marker(renderer, pen, mark, to_canvas)
+            pen.restore()
+
+
+def _paint_text(renderer: RendererBase, pen: GraphicsContextBase, mark: Text, to_canvas: Affine2D) -> None:
+    pen.set_foreground(mark.colour)
+    for line, size, drop in fitted(mark):
+        shift = (
+            0 if mark.align == "left" else _SHARE_TO_THE_LEFT[mark.align] * width_of(line, mark.bold) * size
+        )
+        x, y = to_canvas.transform((mark.x - shift, mark.y + drop + _BASELINE * size))
+        if renderer.flipy():
+            y = renderer.get_canvas_width_height()[1] - y
+        renderer.draw_text(pen, x, y, line, font_for(line, size, mark.bold), 0)
+
+
+def _paint_shape(renderer: RendererBase, pen: GraphicsContextBase, mark: Shape, to_canvas: Affine2D) -> None:
+    pen.set_linewidth(mark.width if mark.stroke else 0)
+    pen.set_foreground(mark.stroke or "none")
+    if mark.dashes:
+        pen.set_dashes(0, list(mark.dashes))
+    if mark.fill:
+        outline = Path([*mark.points, mark.points[0]], closed=True)
+        renderer.draw_path(pen, outline, to_canvas, to_rgba(mark.fill, mark.opacity))
+    else:
+        renderer.draw_path(pen, Path(mark.points), to_canvas)
+
+
+def _paint_marker(
+    renderer: RendererBase, pen: GraphicsContextBase, mark: Marker, to_canvas: Affine2D
+) -> None:
+    pen.set_linewidth(0.7)
+    pen.set_joinstyle("miter")
+    pen.set_foreground(mark.stroke)
+    place = Affine2D().scale(mark.size, -mark.size).translate(mark.x, mark.y) + to_canvas
+    renderer.draw_path(pen, _outline(mark.symbol), place, to_rgba(mark.fill))
+
+
+@cache
+def _outline(symbol: str) -> Path:
+    style = MarkerStyle(symbol)
+    return style.get_path().transformed(style.get_transform())
+
+
+@contextmanager
+def _settings() -> Iterator[None]:
+    with _LOCK, mpl.rc_context(), warnings.catch_warnings():
+        mpl.rcdefaults()
+        mpl.rcParams.update({"svg.hashsalt": "tare", "pdf.fonttype": 42, "text.hinting": "none"})
+        # A script that no installed font covers is drawn as boxes, and the tables still spell it out.
+        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        yield
+
+
+def _figure(sheet: Sheet) -> Figure:
+    figure = Figure(figsize=(WIDTH / 72, sheet.height / 72))
+    figure.add_artist(_Painter(sheet))
+    return figure
+
+
+def as_svg(sheet: Sheet, title: str) -> bytes:
+    output = io.BytesIO()
+    with _settings():
+        _figure(sheet).savefig(
+            output, format="svg", metadata={"Date": None, "Creator": "Tare", "Title": title}
+        )
+    return output.getvalue()
+
+
+def as_png(sheet: Sheet, title: str) -> bytes:
+    output = io.BytesIO()
+    with _settings():
+        _figure(sheet).savefig(output, format="png", dpi=DPI, metadata={"Software": "Tare", "Title": title})
+    return output.getvalue()
+
+
+def as_pdf(sheets: Sequence[Sheet], title: str) -> bytes:
+    from matplotlib.backends.backend_pdf import PdfPages
+
+    output = io.BytesIO()
+    with (
+        _settings(),
+        PdfPages(output, metadata={"CreationDate": None, "Creator": "Tare", "Title": title}) as pdf,
+    ):
+        for sheet in sheets:
+            pdf.savefig(_figure(sheet))
+    return output.getvalue()

@@ -1,0 +1,103 @@
+"""Chooses and measures type. Tare brings its own face, and borrows the machine's for other scripts."""
+
+import unicodedata
+from bisect import bisect_right
+from collections.abc import Callable
+from functools import cache, lru_cache
+from pathlib import Path
+
+import font_source_sans_pro
+from matplotlib.font_manager import FontEntry, FontProperties, fontManager
+from matplotlib.ft2font import FT2Font
+from matplotlib.textpath import text_to_path
+
+from tare.reports.figures.sheet import Text
+
+# A name of our own, so that an installed copy of another version is never picked.
+_FAMILY = "Tare Sans"
+_FILES = {400: font_source_sans_pro.SourceSansPro, 600: font_source_sans_pro.SourceSansProSemibold}
+_SMALLEST = 0.85
+_LINE = 0.98
+
+fontManager.ttflist += [
+    FontEntry(fname=path, name=_FAMILY, weight=weight, size="scalable") for weight, path in _FILES.items()
+]
+
+
+@cache
+def _characters(path: str, face: int = 0) -> frozenset[int]:
+    return frozenset(FT2Font(path, face_index=face).get_charmap())
+
+
+@cache
+def _spare_fonts() -> list[FontEntry]:
+    upright = [
+        font
+        for font in fontManager.ttflist
+        if (font.style, font.weight) == ("normal", 400)
+        and "Last Resort" not in font.name
+        and Path(font.fname).exists()
+    ]
+    return sorted(
+        upright, key=lambda font: (not font.name.startswith("Noto Sans"), "Sans" not in font.name, font.name)
+    )
+
+
+@lru_cache(maxsize=20_000)
+def _family_for(character: str) -> str:
+    if ord(character) in _characters(_FILES[400]):
+        return _FAMILY
+    for font in _spare_fonts():
+        if ord(character) in _characters(font.fname, font.index):
+            return font.name
+    return _FAMILY
+
+
+def font_for(text: str, size: float, bold: bool) -> FontProperties:
+    families = (_FAMILY,) if text.isascii() else tuple(dict.fromkeys([_FAMILY, *map(_family_for, text)]))
+    # Borrowed faces seldom have a semibold.
+    return _font(families, size, bold and len(families) == 1)
+
+
+@lru_cache(maxsize=1000)
+def _font(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
+    return FontProperties(family=list(families), size=size, weight=600 if bold else 400)
+
+
+@lru_cache(maxsize=20_000)
+def width_of(text: str, bold: bool) -> float:
+    """At a size of one point."""
+    return text_to_path.get_text_width_height_descent(text, font_for(text, 1, bold), ismath=False)[0]
+
+
+def fitted(mark: Text) -> list[tuple[str, float, float]]:
+    """Each line of a text that is made to fit its room, with its size and its distance below the centre."""
+    text, size, room = unicodedata.normalize("NFC", mark.text), mark.size, mark.room
+    if room is None or width_of(text, mark.bold) * size <= room:
+        return [(text, size, 0)]
+    if (smaller := room / width_of(text, mark.bold)) >= size * _SMALLEST:
+        return [(text, round(smaller - 0.05, 1), 0)]
+    size = round(size * _SMALLEST, 1)
+    if not mark.wraps:
+        return [(_shortened(text, room / size, mark.bold), size, 0)]
+    split = _longest(lambda length: text[:length], len(text), room / size, mark.bold)
+    if (space := text.rfind(" ", 0, split + 1)) > split // 2:
+        split = space
+    second = _shortened(text[split:].strip(), room / size, mark.bold)
+    return [(text[:split], size, -size * _LINE / 2), (second, size, size * _LINE / 2)]
+
+
+def _shortened(text: str, room: float, bold: bool) -> str:
+    """Cuts from the middle, because trials' names often differ only in their year."""
+    if width_of(text, bold) <= room:
+        return text
+
+    def cut(length: int) -> str:
+        tail = min(6, length // 2)
+        return f"{text[: length - tail].rstrip()}…{text[len(text) - tail :]}"
+
+    return cut(_longest(cut, len(text), room, bold))
+
+
+def _longest(version: Callable[[int], str], most: int, room: float, bold: bool) -> int:
+    return bisect_right(range(1, most), room, key=lambda length: width_of(version(length), bold))

@@ -1,0 +1,173 @@
+"""The forest plot: each trial with its judgements, before and after adjustment, and the pooled effects."""
+
+import math
+
+from tare.domain.methods import Method
+from tare.domain.result import Observed, Result
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import Trial
+from tare.pipeline.scales import to_analysis_scale
+from tare.reports.figures.axis import Axis, draw_effect_scale, fill_of, key
+from tare.reports.figures.columns import Judgements, Names, draw_null, threshold_note
+from tare.reports.figures.sheet import INK, MARGIN, MUTED, RIGHT, RULE, Sheet, paginate
+from tare.reports.headline import leading_method
+from tare.reports.numbers import Numbers, ends
+from tare.reports.tables.pooled import fallback_notes
+from tare.reports.tables.trials import UNINFORMATIVE, arms, arms_heading
+from tare.reports.words import method_name, simulated_note
+
+_ROW, _POOLED_ROW, _TOP = 16.0, 13.0, 43.0
+_DIGIT = 3.6
+
+
+def forest(snapshot: Snapshot, result: Result, method: Method | None = None) -> list[Sheet]:
+    plot = _Forest(snapshot, result, method or leading_method(result))
+    trials = snapshot.meta_analysis.trials
+    pages = paginate([_ROW] * len(trials), 500)
+    return [plot.page(trials[page], last=page is pages[-1]) for page in pages]
+
+
+class _Forest:
+    def __init__(self, snapshot: Snapshot, result: Result, method: Method) -> None:
+        self.snapshot, self.result, self.method = snapshot, result, method
+        self.analysis, self.numbers = snapshot.meta_analysis, Numbers.of(result)
+        self.adjusts = method is not Method.UNADJUSTED
+        self.before = {
+            name: each for name, each in result.observed.items() if name not in result.uninformative
+        }
+        self.after = {
+            name: self.numbers.corrected(self.before[name], prior, result.event)
+            for name, prior in result.priors.get(method, {}).items()
+            if name in self.before and (prior.mean or prior.sd)
+        }
+        self.narrowest = min(map(self._width, self.before.values()), default=1.0)
+        self._lay_out()
+
+    def _lay_out(self) -> None:
+        trials, result = self.analysis.trials, self.result
+        pooled = [fit.effect for fit in result.results.values()]
+        texts = map(self.numbers.interval, [*self.before.values(), *self.after.values(), *pooled])
+        self.value_width = min(max(max(map(len, texts), default=0) * 3.15 + 8, 62), 84)
+        self.values_left = RIGHT - self.value_width * (1 + self.adjusts)
+        longest_arm = max(len(arm) for trial in trials for arm in arms(trial))
+        # Means and SDs are wide. They give way to the plot, and stay in the table of trials.
+        fits = arms_heading(self.analysis) and longest_arm <= (13 if self.adjusts else 20)
+        self.arm_width = max(longest_arm * _DIGIT + 6, 36) if fits else 0
+        self.names = Names.of([trial.name for trial in trials], 100 if self.adjusts and fits else 140)
+        self.judgements = Judgements.of(self.analysis, self.names.right + 2 * self.arm_width + 2)
+        always = [result.measure.no_effect, *(effect.median for effect in pooled)]
+        rows = [ends(each) for each in (*self.before.values(), *pooled)]
+        left = max(self.judgements.right + 4, 165 if self.adjusts else 120)
+        self.axis = Axis.framing(rows, always, result.measure.is_ratio, left, self.values_left - 4)
+
+    def _width(self, interval: Observed) -> float:
+        upper, lower = (
+            to_analysis_scale(end, self.result.measure) for end in (interval.upper, interval.lower)
+        )
+        return upper - lower
+
+    def page(self, trials: tuple[Trial, ...], last: bool) -> Sheet:
+        sheet = Sheet()
+        top = _TOP if self.adjusts else _TOP - 15
+        self._heading(sheet, top)
+        edges = sheet.bands(top + 1, [_ROW] * len(trials))
+        pooled = self.result.results if last else {}
+        bottom = edges[-1] + (19 + _POOLED_ROW * len(pooled) if pooled else 2)
+        draw_null(self.axis, sheet, self.snapshot, top, bottom)
+        for edge, trial in zip(edges, trials, strict=False):
+            self._trial(sheet, edge + _ROW / 2, trial)
+        if pooled:
+            self._pooled(sheet, edges[-1] + 1)
+        return sheet.finish(draw_effect_scale(self.axis, sheet, bottom, self.analysis), self._notes(last))
+
+    def _heading(self, sheet: Sheet, top: float) -> None:
+        if self.adjusts:
+            key(sheet, MARGIN + 2, 9, Method.UNADJUSTED, "As reported")
+            key(
+                sheet, MARGIN + 76, 9, self.method, f"Adjusted for bias by {method_name(self.method).lower()}"
+            )
+        self.names.heading(sheet, top - 7)
+        if self.arm_width:
+            for index, arm in enumerate(("Treatment", "Control"), 1):
+                x = self.names.right + index * self.arm_width
+                sheet.text(x, top - 17, arm, bold=True, align="right")
+                sheet.text(
+                    x,
+                    top - 7,
+                    arms_heading(self.analysis) or "",
+                    6.5,
+                    MUTED,
+                    align="right",
+                    room=self.arm_width - 2,
+                )
+        self.judgements.heading(sheet, top - 7)
+        for index, title in enumerate(("As reported", "Adjusted")[: 1 + self.adjusts]):
+            sheet.text(self._value_x(index), top - 17, title, bold=True, align="right")
+            sheet.text(self._value_x(index), top - 7, "(95% interval)", 6.5, MUTED, align="right")
+        sheet.rule(top)
+
+    def _value_x(self, column: int) -> float:
+        return self.values_left + (column + 1) * self.value_width - 2
+
+    def _value(
+        self, sheet: Sheet, column: int, y: float, text: str, *, bold: bool = False, muted: bool = False
+    ) -> None:
+        colour = MUTED if muted else INK
+        sheet.text(
+            self._value_x(column), y, text, 7.5, colour, bold=bold, align="right", room=self.value_width - 4
+        )
+
+    def _trial(self, sheet: Sheet, y: float, trial: Trial) -> None:
+        self.names.draw(sheet, y, trial.name)
+        for index, arm in enumerate(arms(trial) if self.arm_width else (), 1):
+            sheet.text(self.names.right + index * self.arm_width, y, arm, 7.5, align="right")
+        self.judgements.draw(sheet, y, trial)
+        before, after = self.before.get(trial.name), self.after.get(trial.name)
+        if before is None:
+            self._value(sheet, 0, y, "Not estimable‡", muted=True)
+            return
+        self._value(sheet, 0, y, self.numbers.interval(before))
+        self._mark(sheet, y - 3.2 if after else y, before, Method.UNADJUSTED)
+        if after:
+            self._mark(sheet, y + 3.2, after, self.method)
+            fell_back = trial.name in self.result.fallbacks.get(self.method, ())
+            self._value(sheet, 1, y, "†" * fell_back + self.numbers.interval(after))
+        elif self.adjusts:
+            self._value(sheet, 1, y, "Not adjusted", muted=True)
+
+    def _mark(self, sheet: Sheet, y: float, interval: Observed, method: Method) -> None:
+        size = 2.6 + 3 * math.sqrt(self.narrowest / self._width(interval))
+        self.axis.estimate(sheet, y, ends(interval), method, size)
+
+    def _pooled(self, sheet: Sheet, top: float) -> None:
+        sheet.rule(top, RULE)
+        sheet.text(MARGIN + 2, top + 9, "Pooled effect", bold=True)
+        for index, (method, fit) in enumerate(self.result.results.items()):
+            y, effect, axis = top + 21 + index * _POOLED_ROW, fit.effect, self.axis
+            shown = method in (Method.UNADJUSTED, self.method)
+            label = method_name(method) + "†" * bool(self.result.fallbacks.get(method))
+            sheet.text(MARGIN + 2, y, label, bold=shown, room=axis.left - MARGIN - 4)
+            if axis.low <= effect.lower and effect.upper <= axis.high:
+                centre, lower, upper = map(axis.x, ends(effect))
+                corners = [(lower, y), (centre, y - 4), (upper, y), (centre, y + 4)]
+                sheet.area(corners, fill_of(method), method.colour)
+            else:
+                axis.estimate(sheet, y, ends(effect), method, 6)
+            self._value(sheet, method is not Method.UNADJUSTED, y, self.numbers.interval(effect), bold=shown)
+
+    def _notes(self, last: bool) -> list[str]:
+        notes = [*self.judgements.notes]
+        notes.append(
+            "Trials have confidence intervals, and larger marks are more precise."
+            + (
+                " Pooled effects are posterior medians with credible intervals."
+                if self.result.results
+                else ""
+            )
+        )
+        if not self.result.results:
+            notes.append(self.result.unavailable[Method.UNADJUSTED])
+        if self.result.uninformative:
+            notes.append(UNINFORMATIVE)
+        notes += [*threshold_note(self.snapshot, self.numbers), *fallback_notes(self.result)]
+        return [*notes, *simulated_note(self.snapshot), *([] if last else ["Continued on the next page."])]

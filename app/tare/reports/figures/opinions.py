@@ -1,0 +1,97 @@
+"""Every assessor's range, trial by trial, with a panel for each strategy."""
+
+from tare.domain.base import Normal
+from tare.domain.opinions import Strategy
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.pipeline.opinions import gather, pool
+from tare.pipeline.priors import usable_evidence
+from tare.reports.figures.axis import Axis, method_of
+from tare.reports.figures.columns import Names
+from tare.reports.figures.sheet import INK, MUTED, RIGHT, Sheet, paginate
+from tare.reports.numbers import Numbers, ends
+from tare.reports.words import bias_direction, bias_name, simulated_note
+
+_STEP, _TOP = 5.8, 18.0
+# Past this many opinions on one trial, they are packed closer and go unlabelled.
+_MOST_LABELLED = 24
+
+
+def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    analysis, numbers = snapshot.meta_analysis, Numbers.of(result)
+    given = gather(snapshot, usable_evidence(snapshot)).answers
+    answers = {strategy: given[strategy] for strategy in Strategy if given.get(strategy)}
+    trials = [trial.name for trial in analysis.trials if any(trial.name in each for each in answers.values())]
+    if not trials:
+        return []
+    every = [item for by_trial in answers.values() for each in by_trial.values() for item in each.items()]
+    names = Names.of(trials, 90)
+    width = (RIGHT - names.right) / len(answers)
+    label_width = min(max(len(assessor) for assessor, _ in every) * 2.9 + 4, 34)
+    ranges = [ends(numbers.quartiles(answer)) for _, answer in every]
+    scale = Axis.framing(ranges, [result.measure.no_effect], result.measure.is_ratio, 0, 1, slack=1.5)
+    axes = {
+        strategy: scale.between(
+            names.right + index * width + label_width + 2, names.right + (index + 1) * width - 7
+        )
+        for index, strategy in enumerate(answers)
+    }
+    crowds = [max(len(by_trial.get(trial, ())) for by_trial in answers.values()) for trial in trials]
+    heights = [max(min(crowd, _MOST_LABELLED) * _STEP + 5, 16) for crowd in crowds]
+    notes = [
+        "Each line is the middle half of one assessor's distribution for the bias, and each shaded band that of "
+        f"the pooled opinion. {bias_direction(analysis)}",
+        *simulated_note(snapshot),
+    ]
+
+    sheets = []
+    for page in paginate(heights, 630):
+        sheet = Sheet()
+        names.heading(sheet, _TOP - 8)
+        sheet.rule(_TOP)
+        edges = sheet.bands(_TOP + 1, heights[page])
+        for trial, top, bottom in zip(trials[page], edges, edges[1:], strict=False):
+            names.draw(sheet, (top + bottom) / 2, trial)
+        for strategy, axis in axes.items():
+            sheet.text(
+                (axis.left + axis.right) / 2,
+                _TOP - 8,
+                strategy.label,
+                bold=True,
+                align="centre",
+                room=width - 6,
+            )
+            axis.guide(sheet, result.measure.no_effect, _TOP, edges[-1] + 2)
+            for trial, top, bottom in zip(trials[page], edges, edges[1:], strict=False):
+                if each := answers[strategy].get(trial):
+                    pooled = numbers.quartiles(pool(each.values(), snapshot.options.pooling))
+                    colour = method_of(strategy).colour
+                    sheet.box(
+                        axis.x(pooled.lower), top + 1.5, axis.x(pooled.upper), bottom - 1.5, colour, 0.22
+                    )
+                    _ranges(sheet, axis, (top, bottom), each, strategy, numbers, label_width)
+            end = axis.draw(sheet, edges[-1] + 2)
+        title = bias_name(analysis) + (", log scale" if result.measure.is_ratio else "")
+        sheet.text((names.right + RIGHT) / 2, end + 2, title, align="centre")
+        sheets.append(sheet.finish(end + 12, notes))
+    return sheets
+
+
+def _ranges(
+    sheet: Sheet,
+    axis: Axis,
+    row: tuple[float, float],
+    answers: dict[str, Normal],
+    strategy: Strategy,
+    numbers: Numbers,
+    label_width: float,
+) -> None:
+    step = _STEP * min(1, _MOST_LABELLED / len(answers))
+    colour = method_of(strategy).colour
+    for index, assessor in enumerate(sorted(answers, key=lambda name: (len(name), name))):
+        y = sum(row) / 2 + (index - (len(answers) - 1) / 2) * step
+        middle = numbers.quartiles(answers[assessor])
+        axis.span(sheet, y, middle.lower, middle.upper, colour, min(1.2, step * 0.7))
+        axis.point(sheet, y, middle.median, "o", min(1.8, step * 0.4), INK)
+        if step == _STEP:
+            sheet.text(axis.left - 3, y, assessor, 5.5, MUTED, align="right", room=label_width)

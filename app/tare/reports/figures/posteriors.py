@@ -1,0 +1,100 @@
+"""The pooled effect's posterior under each method, and the assessors' agreement."""
+
+import math
+
+from tare.domain.base import Density
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.figures.axis import Axis, draw_effect_scale, method_of
+from tare.reports.figures.columns import draw_method_name, draw_null, threshold_note
+from tare.reports.figures.sheet import MARGIN, MUTED, RIGHT, RULE, Point, Sheet
+from tare.reports.numbers import Numbers, ends, percent, probability
+from tare.reports.tables.pooled import fallback_notes
+from tare.reports.words import capital, simulated_note
+
+_ROW = 38
+
+
+def curve(axis: Axis, density: Density, base: float, scale: float, exponentiate: bool = False) -> list[Point]:
+    """The part of a density that lies on the axis, standing on `base`."""
+    values = (math.exp(min(x, 700)) if exponentiate else x for x in density.x)
+    return sorted(
+        (axis.x(value), base - height * scale)
+        for value, height in zip(values, density.y, strict=True)
+        if axis.low <= value <= axis.high
+    )
+
+
+def fill_under(sheet: Sheet, points: list[Point], base: float, colour: str) -> None:
+    if points:
+        sheet.area([(points[0][0], base), *points, (points[-1][0], base)], colour, opacity=0.25)
+        sheet.line(points, colour, 0.9)
+
+
+def posteriors(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    analysis, numbers, sheet = snapshot.meta_analysis, Numbers.of(result), Sheet()
+    ratio = result.measure.is_ratio
+    reach = [result.measure.no_effect]
+    for fit in result.results.values():
+        centre, *limits = ends(fit.effect)
+        reach += [
+            centre * (end / centre) ** 1.5 if ratio else centre + 1.5 * (end - centre) for end in limits
+        ]
+    axis = Axis.covering(reach, ratio, 130, 365)
+    tallest = max(max(fit.density.y) for fit in result.results.values())
+
+    sheet.text(MARGIN + 2, 20, "Method", bold=True)
+    sheet.text(452, 10, capital(result.measure.label), bold=True, align="right", room=130)
+    sheet.text(452, 20, "(95% CrI)", 7, MUTED, align="right")
+    sheet.text(RIGHT - 2, 10, "Probability", bold=True, align="right")
+    sheet.text(RIGHT - 2, 20, "of benefit", bold=True, align="right")
+    sheet.rule(27)
+    bottom = 31 + _ROW * len(result.results)
+    draw_null(axis, sheet, snapshot, 27, bottom)
+    if unadjusted := result.results.get(Method.UNADJUSTED):
+        axis.guide(sheet, unadjusted.effect.median, 27, bottom, (1, 2))
+    for index, (method, fit) in enumerate(result.results.items()):
+        middle = 31 + _ROW * (index + 0.5)
+        base = middle + 10
+        sheet.line([(axis.left, base), (axis.right, base)], RULE, 0.4)
+        fill_under(sheet, curve(axis, fit.density, base, 27 / tallest, ratio), base, method.colour)
+        axis.estimate(sheet, base + 4, ends(fit.effect), method)
+        draw_method_name(sheet, middle - 2, method, result)
+        sheet.text(MARGIN + 2, middle + 8, capital(method.description), 7.5, MUTED)
+        sheet.text(452, middle + 3, numbers.interval(fit.effect), align="right", room=82)
+        sheet.text(RIGHT - 2, middle + 3, probability(fit.probability_of_benefit), align="right")
+    notes = [
+        "Beneath each curve are its median and 95% credible interval (CrI)."
+        + (" The dotted line marks the unadjusted median." if unadjusted else ""),
+        *threshold_note(snapshot, numbers),
+        *fallback_notes(result),
+        *simulated_note(snapshot),
+    ]
+    return [sheet.finish(draw_effect_scale(axis, sheet, bottom, analysis), notes)]
+
+
+def agreement(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    sheet, axis = Sheet(), Axis(0, 100, False, 150, 365)
+    sheet.text(MARGIN + 2, 10, "Strategy", bold=True)
+    sheet.text(452, 10, "ICC (95% CI)", bold=True, align="right")
+    sheet.text(RIGHT - 2, 10, "Opinions", bold=True, align="right")
+    sheet.rule(17)
+    edges = sheet.bands(19, [20] * len(result.agreement))
+    for top, (strategy, each) in zip(edges, result.agreement.items(), strict=False):
+        method = method_of(strategy)
+        sheet.text(MARGIN + 2, top + 10, strategy.label)
+        axis.estimate(
+            sheet, top + 10, [100 * share for share in (each.icc, each.lower, each.upper)], method, 5
+        )
+        sheet.text(
+            452,
+            top + 10,
+            f"{percent(each.icc)} ({percent(each.lower)} to {percent(each.upper)})",
+            align="right",
+        )
+        sheet.text(RIGHT - 2, top + 10, f"{each.opinions:,}", align="right")
+    end = axis.draw(
+        sheet, edges[-1] + 2, "Intraclass correlation (ICC), %", ("No agreement", "Full agreement")
+    )
+    return [sheet.finish(end, simulated_note(snapshot))]

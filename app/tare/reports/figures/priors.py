@@ -1,0 +1,66 @@
+"""Each trial's prior for bias, under every method."""
+
+from tare.domain.base import Normal
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.figures.axis import Axis, draw_bias_scale, key
+from tare.reports.figures.columns import Judgements, Names
+from tare.reports.figures.sheet import MUTED, RIGHT, Sheet, paginate
+from tare.reports.numbers import Numbers, ends
+from tare.reports.tables.pooled import fallback_notes
+from tare.reports.tables.trials import adjusted_methods, adjusted_trials
+from tare.reports.words import counted, simulated_note
+
+_STEP = 4.2
+
+
+def priors(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    analysis, numbers = snapshot.meta_analysis, Numbers.of(result)
+    trials, methods = adjusted_trials(snapshot, result), adjusted_methods(result)
+    names = Names.of([trial.name for trial in trials])
+    judgements = Judgements.of(analysis, names.right)
+
+    def quartiles(method: Method, name: str) -> tuple[float, float, float]:
+        return ends(numbers.quartiles(result.priors[method].get(name, Normal(mean=0, sd=0))))
+
+    ranges = [quartiles(method, trial.name) for method in methods for trial in trials]
+    axis = Axis.framing(
+        ranges, [result.measure.no_effect], result.measure.is_ratio, judgements.right + 8, RIGHT - 8
+    )
+    # Few trials can afford more air between their methods.
+    step = _STEP if len(trials) * len(methods) > 80 else 5.5
+    height = max(len(methods) * step + 5, 16)
+    notes = ["Each mark is a prior's median, and each line its middle half (interquartile range)."]
+    if rest := len(analysis.trials) - len(trials):
+        notes[0] += f" Not shown: {counted(rest, 'trial')} with no bias term."
+    notes += [*judgements.notes, *fallback_notes(result), *simulated_note(snapshot)]
+
+    sheets = []
+    for page in paginate([height] * len(trials), 600):
+        sheet = Sheet()
+        for index, method in enumerate(methods):
+            key(
+                sheet,
+                7 + index % 3 * 168,
+                9 + index // 3 * 11,
+                method,
+                f"{method.label}: {method.description}",
+            )
+        top = 11 * ((len(methods) + 2) // 3) + 34
+        names.heading(sheet, top - 7)
+        judgements.heading(sheet, top - 7)
+        sheet.rule(top)
+        edges = sheet.bands(top + 1, [height] * len(trials[page]))
+        axis.guide(sheet, result.measure.no_effect, top, edges[-1] + 2)
+        for edge, trial in zip(edges, trials[page], strict=False):
+            middle = edge + height / 2
+            names.draw(sheet, middle, trial.name)
+            judgements.draw(sheet, middle, trial)
+            for index, method in enumerate(methods):
+                y, values = middle + (index - (len(methods) - 1) / 2) * step, quartiles(method, trial.name)
+                axis.estimate(sheet, y, values, method, step * 0.8)
+                if trial.name in result.fallbacks.get(method, ()):
+                    sheet.text(axis.x(values[2]) + 2, y, "†", 6, MUTED)
+        sheets.append(sheet.finish(draw_bias_scale(axis, sheet, edges[-1] + 2, analysis), notes))
+    return sheets

@@ -1,0 +1,177 @@
+"""Figures of what it would take to change the conclusion."""
+
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.robustness import Check, Refit, Threshold
+from tare.domain.snapshot import Snapshot
+from tare.reports.figures.axis import Axis, draw_bias_scale, key
+from tare.reports.figures.columns import Judgements, Names, draw_null, threshold_note
+from tare.reports.figures.sheet import BAND, INK, MARGIN, MUTED, RIGHT, RULE, Sheet, paginate
+from tare.reports.numbers import NONE, Numbers, ends, probability
+from tare.reports.tables.robustness import TIPPING, tipping_point
+from tare.reports.words import effect_name, simulated_note
+
+_ALERT, _ALERT_TINT = "#9c2f24", "#f0cfca"
+_REFIT_ROW, _THRESHOLD_ROW = 8.8, 15.0
+_LABELS_RIGHT = 128.0
+
+
+def robustness(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    assert result.robustness
+    checked = result.robustness.methods
+    by_row: dict[tuple[Check, str], dict[Method, Refit]] = {}
+    for method, each in checked.items():
+        for refit in each.refits:
+            by_row.setdefault((refit.check, refit.label), {})[method] = refit
+    rows = sorted(by_row, key=lambda row: (list(Check).index(row[0]), _assessor_order(*row)))
+    effects = [ends(refit.effect) for refits in by_row.values() for refit in refits.values() if refit.effect]
+    always = [result.measure.no_effect, *(end for each in checked.values() for end in ends(each.effect))]
+    scale = Axis.framing(effects, always, result.measure.is_ratio, 0, 1, slack=0.3)
+    width = (RIGHT - _LABELS_RIGHT) / len(checked)
+    axes = {
+        method: scale.between(_LABELS_RIGHT + index * width + 5, _LABELS_RIGHT + (index + 1) * width - 5)
+        for index, method in enumerate(checked)
+    }
+    pages = paginate([_REFIT_ROW] * len(rows), 540) or [slice(0, 0)]
+    return [_refits_page(snapshot, result, axes, {row: by_row[row] for row in rows[page]}) for page in pages]
+
+
+def _assessor_order(check: Check, label: str) -> tuple[int, str]:
+    """Methods have different assessors, so their rows need one order. Other rows keep their own."""
+    return (len(label), label) if check in (Check.WITHOUT_ASSESSOR, Check.ASSESSOR_ALONE) else (0, "")
+
+
+def _refits_page(
+    snapshot: Snapshot,
+    result: Result,
+    axes: dict[Method, Axis],
+    rows: dict[tuple[Check, str], dict[Method, Refit]],
+) -> Sheet:
+    assert result.robustness
+    sheet, checked, y = Sheet(), result.robustness.methods, 26.0
+    placed, previous = [], None
+    for (check, label), refits in rows.items():
+        y += _REFIT_ROW
+        if check is not previous:
+            y += 4
+            sheet.box(MARGIN, y - 5, RIGHT, y + 4.6, BAND)
+            sheet.text(MARGIN + 2, y, check.label, 7.5, bold=True)
+            y, previous = y + _REFIT_ROW + 1, check
+        changed = any(refit.changes_conclusion for refit in refits.values())
+        sheet.text(MARGIN + 7, y, label, 7, _ALERT if changed else INK, bold=changed, room=_LABELS_RIGHT - 14)
+        placed.append((y, refits))
+    bottom = y + 7
+    sheet.rule(17)
+    sheet.text(MARGIN + 2, 26, "Main analysis", 7.5, bold=True)
+    for method, axis in axes.items():
+        sheet.text((axis.left + axis.right) / 2, 10, method.label, bold=True, align="centre")
+        draw_null(axis, sheet, snapshot, 17, bottom)
+        axis.guide(sheet, checked[method].effect.median, 17, bottom, (1, 2))
+        axis.estimate(sheet, 26, ends(checked[method].effect), method, 5)
+        for row_y, refits in placed:
+            if method in refits:
+                _refit(sheet, axis, row_y, refits[method], method)
+        end = axis.draw(sheet, bottom)
+    title = effect_name(snapshot.meta_analysis) + (", log scale" if result.measure.is_ratio else "")
+    sheet.text((_LABELS_RIGHT + RIGHT) / 2, end + 1, title, align="centre")
+    end += 10
+    notes = [
+        "Medians with 95% credible intervals. A cross on a shaded row marks a refit that changes the conclusion, "
+        "and a dash one that has no figure. The dotted line is the main analysis's median.",
+        *threshold_note(snapshot, Numbers.of(result)),
+    ]
+    if len(axes) > 1:
+        sheet.rule(end, RULE)
+        sheet.text(MARGIN + 2, end + 8, "Tipping multiple", 7.5, bold=True)
+        for method, axis in axes.items():
+            text = (
+                NONE
+                if method is Method.UNADJUSTED
+                else tipping_point(checked[method], result.robustness.multiple_limit)
+            )
+            sheet.text((axis.left + axis.right) / 2, end + 8, text, align="centre")
+        end += 18
+        notes.append(TIPPING)
+    return sheet.finish(end, [*notes, *simulated_note(snapshot)])
+
+
+def _refit(sheet: Sheet, axis: Axis, y: float, refit: Refit, method: Method) -> None:
+    if refit.effect is None:
+        sheet.text(axis.left + 4, y, NONE, 7, MUTED)
+    elif refit.changes_conclusion:
+        sheet.box(axis.left - 2, y - 4, axis.right + 2, y + 4, _ALERT, 0.16)
+        axis.span(sheet, y, refit.effect.lower, refit.effect.upper, _ALERT, 1.1)
+        axis.point(sheet, y, refit.effect.median, "X", 4.6, _ALERT)
+    else:
+        axis.estimate(sheet, y, ends(refit.effect), method, 2.8)
+
+
+def thresholds(snapshot: Snapshot, result: Result) -> list[Sheet]:
+    assert result.robustness
+    assert result.robustness.thresholds
+    found, analysis, numbers = result.robustness.thresholds, snapshot.meta_analysis, Numbers.of(result)
+    trials = {trial.name: trial for trial in analysis.trials}
+    names = Names.of([row.trial for row in found.trials])
+    judgements = Judgements.of(analysis, names.right)
+    plausible = [end for row in found.trials if row.plausible for end in ends(row.plausible)]
+    tipping = [
+        (bias,) for row in found.trials for bias in (row.flattering, row.understating) if bias is not None
+    ]
+    always = [result.measure.no_effect, *plausible] if tipping else list(found.limits)
+    axis = Axis.framing(tipping, always, result.measure.is_ratio, judgements.right + 6, RIGHT - 122)
+    low, high = map(numbers.effect, found.limits)
+    notes = [
+        "The threshold is the least bias in that trial alone that changes the unadjusted conclusion: “None” if no "
+        f"bias from {low} to {high} does. The chance is the evidence's probability of a bias beyond it.",
+        *judgements.notes,
+    ]
+
+    sheets = []
+    for page in paginate([_THRESHOLD_ROW] * len(found.trials), 570):
+        sheet, top = Sheet(), 43.0
+        sheet.box(MARGIN + 2, 5, MARGIN + 18, 13, _ALERT_TINT)
+        sheet.line([(MARGIN + 18, 5), (MARGIN + 18, 13)], _ALERT, 1.2)
+        sheet.text(MARGIN + 23, 9, "Bias that would change the conclusion", 7.5)
+        if plausible:
+            key(
+                sheet,
+                170,
+                9,
+                Method.EVIDENCE,
+                "Bias that the evidence makes plausible (median and 95% range)",
+            )
+        names.heading(sheet, top - 7)
+        judgements.heading(sheet, top - 7)
+        for x, y, title in ((74, 7, "Threshold"), (40, 7, "Chance"), (2, 17, "Could"), (2, 7, "matter")):
+            sheet.text(RIGHT - x, top - y, title, bold=True, align="right")
+        sheet.rule(top)
+        edges = sheet.bands(top + 1, [_THRESHOLD_ROW] * len(found.trials[page]))
+        axis.guide(sheet, result.measure.no_effect, top, edges[-1] + 2)
+        for edge, row in zip(edges, found.trials[page], strict=False):
+            y = edge + _THRESHOLD_ROW / 2
+            names.draw(sheet, y, row.trial)
+            judgements.draw(sheet, y, trials[row.trial])
+            _threshold(sheet, axis, y, row, numbers)
+        sheets.append(sheet.finish(draw_bias_scale(axis, sheet, edges[-1] + 2, analysis), notes))
+    return sheets
+
+
+def _threshold(sheet: Sheet, axis: Axis, y: float, row: Threshold, numbers: Numbers) -> None:
+    values = []
+    for bias, edge in ((row.flattering, axis.left), (row.understating, axis.right)):
+        if bias is None:
+            continue
+        values.append(numbers.effect(bias))
+        if axis.low <= bias <= axis.high:
+            sheet.box(edge, y - 5, axis.x(bias), y + 5, _ALERT_TINT)
+            sheet.line([(axis.x(bias), y - 5), (axis.x(bias), y + 5)], _ALERT, 1.2)
+        else:
+            axis.span(sheet, y, bias, bias, _ALERT)
+    if row.plausible:
+        axis.estimate(sheet, y, ends(row.plausible), Method.EVIDENCE)
+    sheet.text(
+        RIGHT - 74, y, " or ".join(values) or "None", 7.5, INK if values else MUTED, align="right", room=44
+    )
+    chance = NONE if row.probability is None else probability(row.probability)
+    sheet.text(RIGHT - 40, y, chance, 7.5, align="right")
+    sheet.text(RIGHT - 2, y, "Yes" if row.could_matter else "No", 7.5, bold=row.could_matter, align="right")

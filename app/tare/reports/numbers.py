@@ -1,0 +1,107 @@
+"""How numbers are written, the same in every output."""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+from tare.domain.base import Interval, Normal
+from tare.domain.measures import Event, Measure
+from tare.domain.result import Observed, Result
+from tare.pipeline.scales import as_reported, to_analysis_scale
+
+NONE = "–"
+_QUARTILE, _LIMIT = map(NormalDist().inv_cdf, (0.75, 0.975))
+
+
+def fixed(value: float, decimals: int = 2) -> str:
+    """With a true minus sign, which a value that rounds to zero never gets."""
+    return f"{value:z,.{decimals}f}".replace("-", "−")
+
+
+def positive(value: float) -> str:
+    """A ratio, an SD or a variance: two decimals, and never fewer than two significant figures."""
+    if value == 0:
+        return "0"
+    if not 1e-5 <= value < 1e6:
+        return f"{value:.1e}".replace("-", "−")
+    if value < 0.0995:
+        return fixed(value, 1 - math.floor(math.log10(float(f"{value:.1e}"))))
+    return fixed(value, 2 if value < 99.995 else 0)
+
+
+def spread(interval: Interval) -> str:
+    return f"{positive(interval.median)} ({positive(interval.lower)} to {positive(interval.upper)})"
+
+
+def percent(share: float) -> str:
+    return f"{fixed(100 * share, 0)}%"
+
+
+def probability(chance: float) -> str:
+    """Never rounds to certainty."""
+    if chance > 0.999:
+        return ">99.9%"
+    if chance < 0.001:
+        return "<0.1%"
+    return percent(chance) if 0.1 <= chance <= 0.9 else f"{fixed(100 * chance, 1)}%"
+
+
+def ends(interval: Interval | Observed) -> tuple[float, float, float]:
+    centre = interval.median if isinstance(interval, Interval) else interval.estimate
+    return centre, interval.lower, interval.upper
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """Writes the effects and biases of one analysis."""
+
+    measure: Measure
+    # For a difference. A ratio's decimals depend on its own size alone.
+    decimals: int = 2
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        """Decimals follow the narrowest interval, so that grams and kilograms show the same digits."""
+        intervals = [fit.effect for fit in result.results.values()] or list(result.observed.values())
+        width = min((each.upper - each.lower for each in intervals), default=0.0)
+        return cls(result.measure, max(0, 1 - math.floor(math.log10(width / 3))) if width > 0 else 2)
+
+    def effect(self, value: float) -> str:
+        return positive(value) if self.measure.is_ratio else fixed(value, self.decimals)
+
+    def limit(self, value: float) -> str:
+        """A limit that would round to no effect gains a digit, to show which side of it it lies."""
+        null = self.measure.no_effect
+        if value != null and self.effect(value) == self.effect(null):
+            return fixed(value, 3 if self.measure.is_ratio else self.decimals + 1)
+        return self.effect(value)
+
+    def limits(self, interval: Interval | Observed) -> str:
+        return f"{self.limit(interval.lower)} to {self.limit(interval.upper)}"
+
+    def interval(self, interval: Interval | Observed) -> str:
+        return f"{self.effect(ends(interval)[0])} ({self.limits(interval)})"
+
+    def reported(self, value: float) -> float:
+        """From the analysis scale to the scale that readers know."""
+        return as_reported(value, self.measure)
+
+    def quartiles(self, bias: Normal) -> Interval:
+        """The middle half of a distribution of bias, which is what assessors are asked for."""
+        lower, median, upper = (self.reported(bias.mean + side * _QUARTILE * bias.sd) for side in (-1, 0, 1))
+        return Interval(median=median, lower=lower, upper=upper)
+
+    def bias(self, bias: Normal) -> str:
+        middle = self.quartiles(bias)
+        return f"{self.effect(middle.median)} ({self.effect(middle.lower)} to {self.effect(middle.upper)})"
+
+    def corrected(self, observed: Observed, bias: Normal | None, event: Event) -> Observed:
+        """A trial's own estimate, moved by its expected bias and widened by the uncertainty of that."""
+        if bias is None:
+            return observed
+        centre, _, upper = (to_analysis_scale(value, self.measure) for value in ends(observed))
+        half_width = math.hypot(upper - centre, _LIMIT * bias.sd)
+        centre -= event.bias_sign * bias.mean
+        estimate, lower, upper = (self.reported(centre + side * half_width) for side in (0, -1, 1))
+        return Observed(estimate=estimate, lower=lower, upper=upper)

@@ -1,0 +1,95 @@
+"""The pack: everything that a journal or a referee needs from a run. The same inputs give the same bytes."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.errors import InputError
+from tare.reports.archive import zipped
+from tare.reports.datasets.base import as_csv
+from tare.reports.pack.contents import derived_files
+from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
+from tare.reports.pack.pseudonyms import pseudonymised
+from tare.reports.pack.records import AuditRow, audit_dataset, draws_dataset
+from tare.reports.templating import fill
+from tare.reports.words import simulated_note
+from tare.sampling.draws import Draws
+
+__all__ = ["AuditRow", "pack_files", "write_folder", "zipped"]
+
+_CONTENTS = {
+    "results.xlsx": "The inputs and results as a workbook.",
+    "data/": "The same as tidy CSV files. dictionary.csv explains every column.",
+    "data/draws.csv": "Stan's posterior draws, for decision models.",
+    "data/audit.csv": "Who did what, and when. Assessors appear only by pseudonym.",
+    "figures/": "Each figure as PDF, SVG and 300 dpi PNG.",
+    "forms/": "A blank form for each way of giving an opinion.",
+    "model/": "The Stan model with its data, and an R script.",
+    SNAPSHOT: "Everything that the run depended on.",
+    RESULT: "Everything that it found.",
+    MANIFEST: "Each file's SHA-256 checksum, and the software's versions.",
+}
+
+
+def pack_files(
+    snapshot: Snapshot,
+    result: Result,
+    draws: Draws | None = None,
+    audit: Iterable[AuditRow] = (),
+    extra: Mapping[str, bytes] | None = None,
+    identities: Mapping[str, str] | None = None,
+) -> dict[str, bytes]:
+    """`identities` maps assessors' names to their pseudonyms, in case anyone typed one into free text."""
+    snapshot, result = pseudonymised(snapshot, result, identities or {})
+    versions = software()
+    files = derived_files(snapshot, result, versions)
+    for record in (draws_dataset(snapshot, draws or {}), audit_dataset(audit)):
+        if record.rows:
+            files[f"data/{record.name}.csv"] = as_csv(record)
+    files[SNAPSHOT] = snapshot.model_dump_json(indent=1).encode()
+    files[RESULT] = result.model_dump_json(exclude_none=True).encode()
+    files |= extra or {}
+    contents = [
+        each for each in _CONTENTS.items() if any(name.startswith(each[0]) for name in (*files, MANIFEST))
+    ]
+    guide = fill(
+        "README.txt", version=versions["Tare"], simulated=simulated_note(snapshot), contents=contents
+    )
+    files = {"README.txt": guide.encode(), **files}
+    return files | {MANIFEST: Manifest.of(files).model_dump_json(indent=1).encode()}
+
+
+def write_folder(files: Mapping[str, bytes], folder: Path) -> None:
+    """Replaces an earlier pack in the folder, but never a file that someone else wrote or edited."""
+    try:
+        earlier = _untouched_pack_files(folder)
+        if clashes := [name for name in files if (folder / name).exists() and folder / name not in earlier]:
+            raise InputError(
+                f"{folder / clashes[0]} already exists, and is not as Tare wrote it. "
+                "Move it, or choose another folder for the pack."
+            )
+        # An earlier run's figure must not be left to pass for this one's.
+        for path in earlier:
+            path.unlink()
+        for name, data in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(data)
+    except OSError as error:
+        raise InputError(
+            f"The pack cannot be written to {folder}: {error.strerror}. Choose another folder."
+        ) from None
+
+
+def _untouched_pack_files(folder: Path) -> set[Path]:
+    try:
+        listed = Manifest.model_validate_json((folder / MANIFEST).read_bytes()).sha256
+    except (FileNotFoundError, ValueError):
+        return set()
+    return {folder / MANIFEST} | {
+        path
+        for name, expected in listed.items()
+        if (path := folder / name).resolve().is_relative_to(folder.resolve())
+        and path.is_file()
+        and checksum(path.read_bytes()) == expected
+    }

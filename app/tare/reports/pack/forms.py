@@ -1,0 +1,108 @@
+"""Blank forms, which show a reader what the assessors were asked."""
+
+from statistics import NormalDist
+
+from tare.domain.base import Density, Normal
+from tare.domain.judgements import Domain, Profile
+from tare.domain.methods import Method
+from tare.domain.opinions import AREAS, Strategy
+from tare.domain.snapshot import Snapshot
+from tare.pipeline.model import build_model
+from tare.pipeline.priors import usable_evidence
+from tare.pipeline.scales import analysed_measure, as_reported
+from tare.reports.figures.axis import Axis, draw_bias_scale
+from tare.reports.figures.posteriors import curve, fill_under
+from tare.reports.figures.sheet import MUTED, RULE, Sheet
+from tare.reports.words import analysis_title, bias_direction
+
+# The sheet has the proportions of A4, and is printed to fit.
+_LEFT, _RIGHT, _HEIGHT = 40.0, 470.0, 721.0
+_RANGE = "Mark a range on the scale so that the bias is as likely to lie inside it as outside."
+_INSTRUCTIONS = {
+    Strategy.PLAIN: _RANGE,
+    Strategy.EMPIRICAL: _RANGE,
+    Strategy.AREAS: "Tick every area in which the bias might lie. The areas that you tick must be next to each other.",
+    Strategy.CHIPS: "Share your chips among the areas: the likelier the bias is to lie in an area, the more it gets.",
+}
+
+
+def blank_forms(snapshot: Snapshot) -> dict[Strategy, list[Sheet]]:
+    """For each strategy that was used, or the paper's three if none was. A curve has a page for each profile."""
+    used = {opinion.strategy for opinion in snapshot.opinions} or set(Strategy) - {Strategy.CHIPS}
+    evidence, unit = usable_evidence(snapshot), build_model(snapshot).unit
+    present = {trial.profile for trial in snapshot.meta_analysis.trials}
+    curves = (
+        {row.profile: row.curve for row in evidence.profiles if row.profile in present} if evidence else {}
+    )
+    forms = {}
+    for strategy in (strategy for strategy in Strategy if strategy in used):
+        if not strategy.shows_evidence:
+            forms[strategy] = [_form(snapshot, strategy, None, Normal(mean=0, sd=unit / 3.5))]
+        elif curves:
+            forms[strategy] = [_form(snapshot, strategy, profile, each) for profile, each in curves.items()]
+    return forms
+
+
+def _blank(sheet: Sheet, y: float, label: str, left: float = _LEFT, right: float = _RIGHT) -> None:
+    sheet.text(left, y, label, 9)
+    sheet.line([(left + len(label) * 4.4 + 6 * bool(label), y + 5), (right, y + 5)], RULE)
+
+
+def _form(snapshot: Snapshot, strategy: Strategy, profile: Profile | None, shown: Normal) -> Sheet:
+    analysis, sheet = snapshot.meta_analysis, Sheet(height=_HEIGHT)
+    room = _RIGHT - _LEFT
+    sheet.text(_LEFT, 48, strategy.label, 16, bold=True)
+    sheet.text(_LEFT, 66, analysis_title(analysis), 9, MUTED, room=room, wraps=True)
+    _blank(sheet, 100, "Assessor", right=245)
+    _blank(sheet, 100, "Trial", left=265)
+    for index, label in enumerate(("Design", "Size", "Participants", "Outcome")):
+        _blank(sheet, 126 + 20 * index, label)
+    sheet.text(_LEFT, 218, "Risk of bias, with the supporting quotes", 10, bold=True)
+    for index, domain in enumerate(Domain):
+        _blank(sheet, 238 + 22 * index, domain.label)
+    sheet.text(_LEFT, 342, "How far do these flaws, taken together, bias the trial's result?", 10, bold=True)
+    sheet.text(_LEFT, 357, _INSTRUCTIONS[strategy], 9, room=room)
+    sheet.text(_LEFT, 369, bias_direction(analysis), 9, room=room)
+
+    measure = analysed_measure(analysis)
+    reach = [
+        as_reported(end, measure) for end in (0, shown.mean - 3.5 * shown.sd, shown.mean + 3.5 * shown.sd)
+    ]
+    axis, base = Axis.covering(reach, measure.is_ratio, _LEFT, _RIGHT), 490.0
+    axis.guide(sheet, measure.no_effect, 412 if profile else 470, base, (2, 2))
+    if profile:
+        sheet.text(
+            _LEFT,
+            385,
+            f"The curve shows the bias in trials at risk for: {profile.label.lower()}.",
+            9,
+            room=room,
+        )
+        _draw_curve(sheet, axis, base, shown, lettered=not strategy.is_range)
+    draw_bias_scale(axis, sheet, base, analysis)
+
+    labels = ("Lower end", "Upper end") if strategy.is_range else [f"Area {area}" for area in AREAS]
+    for index, label in enumerate(labels):
+        width = (room + 20) / len(labels)
+        _blank(sheet, 560, label, _LEFT + index * width, _LEFT + (index + 1) * width - 20)
+    sheet.text(_LEFT, 596, "Your reasons", 10, bold=True)
+    for line in range(4):
+        _blank(sheet, 614 + 20 * line, "")
+    return sheet
+
+
+def _draw_curve(sheet: Sheet, axis: Axis, base: float, shown: Normal, lettered: bool) -> None:
+    standard, scale = NormalDist(), 210
+
+    def points(*scores: float) -> list[tuple[float, float]]:
+        density = Density(x=[shown.mean + z * shown.sd for z in scores], y=list(map(standard.pdf, scores)))
+        return curve(axis, density, base, scale, axis.logarithmic)
+
+    fill_under(sheet, points(*(step / 20 for step in range(-70, 71))), base, Method.EVIDENCE.colour)
+    if lettered:
+        for x, y in points(*map(standard.inv_cdf, (0.25, 0.5, 0.75))):
+            sheet.line([(x, y), (x, base)], Method.EVIDENCE.colour)
+        for area, (x, _) in zip(
+            AREAS, points(*map(standard.inv_cdf, (0.125, 0.375, 0.625, 0.875))), strict=True
+        ):
+            sheet.text(x, base - 16, area, 11, bold=True, align="centre")

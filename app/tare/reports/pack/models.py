@@ -1,0 +1,65 @@
+"""The model as files that a referee can run without Tare: one for Stan, and one for JAGS and metafor."""
+
+import json
+
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.pipeline.model import Model, build_model
+from tare.reports.datasets.base import Dataset, as_csv
+from tare.reports.numbers import ends
+from tare.reports.templating import fill
+from tare.resources import shipped_folder
+from tare.sampling.bias_adjusted import stan_data
+
+
+def model_files(snapshot: Snapshot, result: Result) -> dict[str, bytes]:
+    """Trials appear only by number, so no user's text ever reaches a script."""
+    if not result.results:
+        return {}
+    model = build_model(snapshot)
+    script = fill(
+        "refit.R",
+        is_ratio=model.measure.is_ratio,
+        binomial=model.counts is not None,
+        effect_sd=model.effect_prior_sd,
+        tau=model.tau_prior,
+        hartung_knapp=snapshot.options.hartung_knapp,
+        simulated=snapshot.simulated,
+    )
+    files = {
+        "refit.R": script.encode(),
+        "data.csv": as_csv(_data(snapshot, model)),
+        "tare.csv": as_csv(_figures(result)),
+        "bias_adjusted.stan": (shipped_folder("stan") / "bias_adjusted.stan").read_bytes(),
+    }
+    for method, bias in model.biases.items():
+        files[f"{method}.json"] = json.dumps(stan_data(model, bias)).encode()
+    return files
+
+
+def _data(snapshot: Snapshot, model: Model) -> Dataset:
+    row_of = {trial.name: row for row, trial in enumerate(snapshot.meta_analysis.trials, 1)}
+    data = vars(model.counts) if model.counts else {"estimate": model.estimates, "se": model.standard_errors}
+    rows = [
+        (
+            method.value,
+            row_of[name],
+            *(column[index].item() for column in (*data.values(), bias.mean, bias.sd)),
+        )
+        for method, bias in model.biases.items()
+        for index, name in enumerate(model.names)
+    ]
+    return Dataset("data", "", dict.fromkeys(("method", "trial", *data, "bias_mean", "bias_sd"), ""), rows)
+
+
+def _figures(result: Result) -> Dataset:
+    rows = [
+        (method.value, "bayesian", *ends(fit.effect), fit.tau2.median)
+        for method, fit in result.results.items()
+    ]
+    rows += [
+        (method.value, estimator, *ends(fit), fit.tau2)
+        for method, fits in result.two_stage.items()
+        for estimator, fit in fits
+    ]
+    return Dataset("tare", "", dict.fromkeys(("method", "fit", "effect", "lower", "upper", "tau2"), ""), rows)

@@ -1,0 +1,205 @@
+"""Checks a pack against its manifest, recomputes its results, and remakes its files."""
+
+import math
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from tare.domain.base import Frozen, Interval
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.errors import InputError
+from tare.pipeline.fit import fit
+from tare.pipeline.robustness import robustness
+from tare.pipeline.scales import to_analysis_scale
+from tare.reports.archive import unzipped
+from tare.reports.numbers import Numbers, ends
+from tare.reports.pack.contents import derived_files
+from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
+from tare.reports.tables.mixture import forms
+from tare.reports.words import counted, listed
+from tare.sampling.progress import Progress, silent
+
+MAX_UNPACKED_BYTES = 500_000_000
+# Processors differ in their last digits. This is far below any digit that is reported.
+_TOLERANCE = 1e-6
+# Another machine's draws differ even with the same seed. This is a share of the interval's width.
+_SAMPLING_TOLERANCE = 0.08
+_Part = TypeVar("_Part", bound=Frozen)
+
+
+@dataclass
+class Reproduction:
+    # Sentences on what was checked, and on what could not be.
+    checks: list[str] = field(default_factory=list)
+    differences: list[str] = field(default_factory=list)
+
+    def record(self, differences: list[str], if_none: str) -> None:
+        self.differences += differences
+        self.checks += [] if differences else [if_none]
+
+
+def read_pack(path: Path) -> dict[str, bytes]:
+    """From a zip or a folder, in which the pack may be one level down."""
+    try:
+        if path.is_dir():
+            root = next(
+                (each.parent for each in path.glob(f"*/{MANIFEST}") if not (path / MANIFEST).exists()), path
+            )
+            paths = root.rglob("*") if (root / MANIFEST).exists() else iter(())
+            files = {each.relative_to(root).as_posix(): each.read_bytes() for each in paths if each.is_file()}
+        else:
+            with zipfile.ZipFile(path) as archive:
+                if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                    raise InputError(
+                        f"{path} unpacks to more than {MAX_UNPACKED_BYTES // 10**6} MB, which no pack does."
+                    )
+                files = unzipped(archive)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (zipfile.BadZipFile, zlib.error, RuntimeError):
+        raise InputError(f"{path} is not a zip file that can be read. Download the pack again.") from None
+    manifests = [name for name in files if name.rpartition("/")[2] == MANIFEST]
+    if not manifests:
+        raise InputError(
+            f"{path} has no {MANIFEST}, so it is not a pack. Give the zip or folder that Tare made."
+        )
+    prefix = min(manifests, key=len).removesuffix(MANIFEST)
+    return {name.removeprefix(prefix): data for name, data in files.items() if name.startswith(prefix)}
+
+
+def reproduce(files: Mapping[str, bytes], sample: bool = True, progress: Progress = silent) -> Reproduction:
+    """Without `sample`, whatever came from Stan is taken as it stands."""
+    manifest, snapshot, stored = (
+        _parsed(Manifest, files, MANIFEST),
+        _parsed(Snapshot, files, SNAPSHOT),
+        _parsed(Result, files, RESULT),
+    )
+    found = Reproduction()
+    altered = [
+        f"{name} {'does not match its checksum' if name in files else 'is missing'}."
+        for name, expected in manifest.sha256.items()
+        if name not in files or checksum(files[name]) != expected
+    ]
+    found.record(altered, f"All {len(manifest.sha256):,} files match their checksums.")
+    if added := sorted(files.keys() - manifest.sha256.keys() - {MANIFEST}):
+        found.checks.append(f"Not in the manifest, so not checked: {listed(added, 5)}.")
+
+    progress("Recomputing the results", None)
+    again = fit(snapshot)
+    if stored.robustness:
+        again = again.model_copy(update={"robustness": robustness(snapshot, again)})
+    by_stan = {
+        "stan",
+        "mixture",
+        *(["results", "notes"] if stored.stan and stored.stan.supplies_figures else []),
+    }
+    before, after = (each.model_dump(mode="json", exclude=by_stan) for each in (stored, again))
+    found.record(list(_differences(before, after)), "The results were recomputed from the inputs, and match.")
+    if (stored.stan or stored.mixture) and not sample:
+        found.checks.append("Stan's figures were not sampled again.")
+    elif stored.stan or stored.mixture:
+        gaps = _sampling_differences(stored, _sampled(snapshot, stored, again, progress))
+        found.record(list(gaps), "Stan's effects were sampled again, and match within Monte Carlo error.")
+
+    if found.differences:
+        found.checks.append("The reports, tables and figures were not remade, because of the differences.")
+    else:
+        progress("Remaking the tables and figures", None)
+        _compare_files(
+            found, files, derived_files(snapshot, stored, software() | manifest.software), manifest
+        )
+    return found
+
+
+def _parsed(kind: type[_Part], files: Mapping[str, bytes], name: str) -> _Part:
+    try:
+        return kind.model_validate_json(files[name])
+    except (KeyError, ValidationError):
+        raise InputError(
+            f"The pack's {name} is missing, damaged or from a later version of Tare. "
+            "Download the pack again, or update Tare."
+        ) from None
+
+
+def _differences(before: object, after: object, place: tuple[str, ...] = ()) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(after, dict):
+        # A density's grid may shift with the last digit, and its quantiles are compared instead.
+        for key in (key for key in before | after if key != "density"):
+            yield from _differences(before.get(key), after.get(key), (*place, key))
+    elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
+        for index, pair in enumerate(zip(before, after, strict=True), 1):
+            yield from _differences(*pair, (*place, str(index)))
+    elif before != after and not (
+        isinstance(before, float)
+        and isinstance(after, float)
+        and math.isclose(before, after, rel_tol=_TOLERANCE, abs_tol=1e-10)
+    ):
+        yield f"{' > '.join(place)}: the pack has {_brief(before)}, and recomputing gives {_brief(after)}."
+
+
+def _brief(value: object) -> str:
+    if isinstance(value, dict | list):
+        return counted(len(value), "item")
+    return "nothing" if value is None else f"{value:.7g}" if isinstance(value, float) else f"“{value}”"
+
+
+def _sampled(snapshot: Snapshot, stored: Result, exact: Result, progress: Progress) -> Result:
+    from tare.sampling.confirm import confirm, with_stan_figures
+    from tare.sampling.mixture import fit_mixture
+
+    if stored.stan and stored.stan.supplies_figures:
+        exact = with_stan_figures(snapshot, exact, progress)
+    elif stored.stan:
+        exact = exact.model_copy(update={"stan": confirm(snapshot, exact, progress)[0]})
+    return exact.model_copy(update={"mixture": fit_mixture(snapshot, progress)}) if stored.mixture else exact
+
+
+def _sampled_effects(result: Result) -> dict[str, Interval]:
+    effects = {method.label: each.effect for method, each in result.results.items()}
+    if result.stan:
+        effects |= {f"{method.label}, by Stan": each.effect for method, each in result.stan.fits.items()}
+    if result.mixture:
+        effects |= {
+            f"The mixture ({name.lower()})": each.effect for name, each in forms(result.mixture).items()
+        }
+        effects["The mixture's plain model"] = result.mixture.plain.effect
+    return effects
+
+
+def _sampling_differences(stored: Result, again: Result) -> Iterator[str]:
+    numbers, now = Numbers.of(stored), _sampled_effects(again)
+    for name, effect in _sampled_effects(stored).items():
+        if name not in now:
+            yield f"{name}: sampling again gives no figure."
+            continue
+        old, new = (
+            [to_analysis_scale(end, stored.measure) for end in ends(each)] for each in (effect, now[name])
+        )
+        if max(abs(a - b) for a, b in zip(old, new, strict=True)) > _SAMPLING_TOLERANCE * (new[2] - new[1]):
+            yield f"{name}: the pack has {numbers.interval(effect)}, and sampling again gives {numbers.interval(now[name])}."
+
+
+def _compare_files(
+    found: Reproduction, files: Mapping[str, bytes], remade: Mapping[str, bytes], manifest: Manifest
+) -> None:
+    changed = [name for name, data in remade.items() if files.get(name) != data]
+    if other := [name for name, version in software().items() if manifest.software.get(name) != version]:
+        # Other versions lay a page out differently. The data must be the same all the same.
+        excused = [name for name in changed if not name.startswith("data/")]
+        changed = [name for name in changed if name not in excused]
+        if excused:
+            found.checks.append(
+                f"{counted(len(excused), 'file')} could not be remade byte for byte, because the pack "
+                f"was made with another {listed(other)}."
+            )
+        remade = {name: data for name, data in remade.items() if name not in excused}
+    found.record(
+        [f"{name} differs from the file that Tare makes from these results." for name in changed],
+        f"{len(remade):,} reports, tables and figures were remade, and are identical byte for byte.",
+    )

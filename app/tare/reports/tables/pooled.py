@@ -1,0 +1,124 @@
+"""Tables of pooled results, a row for each method."""
+
+from collections import defaultdict
+
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.numbers import Numbers, fixed, positive, probability, spread
+from tare.reports.tables.base import Row, Table
+from tare.reports.words import capital, effect_name, listed, method_name, methods_named, simulated_note
+
+
+def methods_table(snapshot: Snapshot, result: Result) -> Table | None:
+    if not result.results:
+        return None
+    numbers = Numbers.of(result)
+    header = (
+        "Method",
+        f"{effect_name(snapshot.meta_analysis)} (95% CrI)",
+        "Heterogeneity variance τ² (95% CrI)",
+        "Probability of benefit",
+        "95% prediction interval",
+    )
+    rows = tuple(
+        Row(
+            (
+                method_name(method) + ("†" if result.fallbacks.get(method) else ""),
+                numbers.interval(fit.effect),
+                spread(fit.tau2),
+                probability(fit.probability_of_benefit),
+                numbers.limits(fit.prediction),
+            ),
+            method,
+        )
+        for method, fit in result.results.items()
+    )
+    notes = (
+        "Posterior medians with credible intervals (CrI). The prediction interval is for the true effect "
+        "in a new trial.",
+        *fallback_notes(result),
+        *simulated_note(snapshot),
+    )
+    return Table("methods", "Pooled effect by method", header, rows, notes)
+
+
+def fallback_notes(result: Result, most: int | None = 12) -> list[str]:
+    return [
+        f"† Under {methods_named([method])}, the method 1 prior stood in for an opinion on {listed(trials, most)}."
+        for method, trials in result.fallbacks.items()
+        if trials
+    ]
+
+
+def unavailable_notes(result: Result) -> list[str]:
+    """Why the other methods have no figure, with each reason given once."""
+    by_reason: dict[str, list[Method]] = defaultdict(list)
+    # With no figure at all, the headline gives the reason.
+    for method, reason in result.unavailable.items() if result.results else ():
+        by_reason[reason].append(method)
+    return [f"{capital(methods_named(methods))}: not available. {why}" for why, methods in by_reason.items()]
+
+
+def two_stage_table(snapshot: Snapshot, result: Result) -> Table | None:
+    if not result.two_stage:
+        return None
+    numbers = Numbers.of(result)
+    header = ("Method", "DerSimonian-Laird (95% CI)", "τ²", "REML (95% CI)", "τ²")
+    rows = tuple(
+        Row(
+            (
+                method.label,
+                numbers.interval(fits.dl),
+                positive(fits.dl.tau2),
+                numbers.interval(fits.reml),
+                positive(fits.reml.tau2),
+            ),
+            method,
+        )
+        for method, fits in result.two_stage.items()
+    )
+    kind = "Hartung-Knapp" if snapshot.options.hartung_knapp else "Wald"
+    notes = (
+        f"Each trial's {result.measure.label} is corrected for its bias and then pooled in the conventional "
+        f"way, with {kind} confidence intervals (CI). τ² is the heterogeneity variance. REML is restricted "
+        "maximum likelihood.",
+        *simulated_note(snapshot),
+    )
+    return Table("two-stage", "Two-stage estimates", header, rows, notes)
+
+
+def stan_table(snapshot: Snapshot, result: Result) -> Table | None:
+    if result.stan is None or not result.stan.fits:
+        return None
+    numbers = Numbers.of(result)
+    header = (
+        "Method",
+        f"{effect_name(snapshot.meta_analysis)} (95% CrI)",
+        "R-hat",
+        "Effective draws",
+        "Divergences",
+        "Check",
+    )
+    rows, problems = [], []
+    for method, fit in result.stan.fits.items():
+        checks = fit.diagnostics
+        verdict = "Unreliable" if not checks.reliable else "Agrees" if fit.agrees else "Disagrees"
+        cells = (
+            method.label,
+            numbers.interval(fit.effect),
+            fixed(checks.rhat, 3),
+            fixed(min(checks.ess_bulk, checks.ess_tail), 0),
+            fixed(checks.divergences, 0),
+            verdict,
+        )
+        rows.append(Row(cells, method, strong=verdict != "Agrees"))
+        problems += [f"{method.label}: {problem}" for problem in checks.problems]
+    notes = (
+        result.stan.verdict,
+        *problems,
+        "R-hat is near 1 when the chains agree. Effective draws are the lesser of the bulk and tail "
+        "effective sample sizes.",
+        *simulated_note(snapshot),
+    )
+    return Table("stan", "The same models sampled by Stan", header, tuple(rows), notes, (0, 5))

@@ -1,0 +1,187 @@
+"""Tables of trials, their priors, and the opinions behind those."""
+
+from tare.domain.judgements import Domain
+from tare.domain.methods import Method
+from tare.domain.opinions import AREAS, Opinion, Strategy
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import Counts, Means, MetaAnalysis, Trial
+from tare.reports.numbers import NONE, Numbers, percent
+from tare.reports.tables.base import Row, Table
+from tare.reports.tables.pooled import fallback_notes
+from tare.reports.words import bias_direction, bias_name, counted, effect_name, listed, simulated_note
+
+UNINFORMATIVE = "‡ With no events, or only events, in both arms, a trial says nothing about the odds ratio and is not pooled."
+
+
+def judged_domains(analysis: MetaAnalysis) -> list[Domain]:
+    return [domain for domain in Domain if any(domain in trial.judgements for trial in analysis.trials)]
+
+
+def arms(trial: Trial) -> tuple[str, str]:
+    """The treatment arm's data, then the control arm's."""
+    data = trial.data
+    if isinstance(data, Counts):
+        return f"{data.events_treat}/{data.n_treat}", f"{data.events_ctrl}/{data.n_ctrl}"
+    if isinstance(data, Means):
+        return (
+            f"{data.mean_treat:g} ({data.sd_treat:g}), {data.n_treat}".replace("-", "−"),
+            f"{data.mean_ctrl:g} ({data.sd_ctrl:g}), {data.n_ctrl}".replace("-", "−"),
+        )
+    return str(data.n_treat or NONE), str(data.n_ctrl or NONE)
+
+
+def arms_heading(analysis: MetaAnalysis) -> str | None:
+    """What `arms` shows, or None when the trials say nothing of their arms."""
+    data = analysis.trials[0].data
+    if isinstance(data, Counts):
+        return "events/total"
+    if isinstance(data, Means):
+        return "mean (SD), total"
+    return "total" if any(trial.size for trial in analysis.trials) else None
+
+
+def trials_table(snapshot: Snapshot, result: Result) -> Table:
+    analysis, numbers = snapshot.meta_analysis, Numbers.of(result)
+    heading, domains = arms_heading(analysis), judged_domains(analysis)
+    header = (
+        "Trial",
+        *((f"Treatment, {heading}", f"Control, {heading}") if heading else ()),
+        f"{effect_name(analysis)} (95% CI)",
+        *(domain.label for domain in domains),
+    )
+    rows = []
+    for trial in analysis.trials:
+        cells = (
+            trial.name,
+            *(arms(trial) if heading else ()),
+            "Not estimable‡"
+            if trial.name in result.uninformative
+            else numbers.interval(result.observed[trial.name]),
+            *(trial.judgements[d].risk.capitalize() if d in trial.judgements else NONE for d in domains),
+        )
+        rows.append(Row(cells, trial=trial.name))
+    notes = ["Each trial's own estimate with its confidence interval (CI), before any adjustment."]
+    if domains:
+        notes.append("Low, unclear and high are judgements of the risk of bias.")
+    if result.uninformative:
+        notes.append(UNINFORMATIVE)
+    words = (0, *range(len(header) - len(domains), len(header)))
+    return Table("trials", "The trials", header, tuple(rows), tuple(notes), words)
+
+
+def priors_table(snapshot: Snapshot, result: Result) -> Table | None:
+    analysis, numbers = snapshot.meta_analysis, Numbers.of(result)
+    methods = adjusted_methods(result)
+    rows = []
+    for trial in adjusted_trials(snapshot, result):
+        cells = [trial.name]
+        for method in methods:
+            prior = result.priors[method].get(trial.name)
+            mark = "†" if trial.name in result.fallbacks.get(method, ()) else ""
+            cells.append(
+                numbers.bias(prior) + mark if prior and (prior.mean or prior.sd or trial.at_risk) else NONE
+            )
+        rows.append(Row(tuple(cells), trial=trial.name))
+    if not rows:
+        return None
+    notes = [
+        f"{bias_name(analysis)}: the prior's median, with its middle half in brackets. {bias_direction(analysis)}"
+    ]
+    if rest := len(analysis.trials) - len(rows):
+        notes.append(f"Not shown: {counted(rest, 'trial')} with no bias term.")
+    notes += [*fallback_notes(result), *simulated_note(snapshot)]
+    header = ("Trial", *(method.label for method in methods))
+    return Table("priors", "Each trial's prior for bias", header, tuple(rows), tuple(notes))
+
+
+def adjusted_methods(result: Result) -> list[Method]:
+    return [method for method, priors in result.priors.items() if priors and method is not Method.UNADJUSTED]
+
+
+def adjusted_trials(snapshot: Snapshot, result: Result) -> list[Trial]:
+    """The trials that any method gives a bias term."""
+    biased = {
+        name for priors in result.priors.values() for name, prior in priors.items() if prior.mean or prior.sd
+    }
+    return [trial for trial in snapshot.meta_analysis.trials if trial.name in biased]
+
+
+def evidence_table(snapshot: Snapshot, result: Result) -> Table | None:
+    evidence, analysis = snapshot.evidence, snapshot.meta_analysis
+    if evidence is None or Method.EVIDENCE not in result.priors:
+        return None
+    numbers = Numbers.of(result)
+    rows = tuple(
+        Row(
+            (
+                row.profile.label,
+                numbers.bias(row.curve),
+                str(sum(trial.profile == row.profile for trial in analysis.trials)),
+            )
+        )
+        for row in evidence.profiles
+    )
+    header = ("At high or unclear risk for", f"{bias_name(analysis)} (middle half)", "Trials")
+    notes = tuple(filter(None, (evidence.source, evidence.assumptions)))
+    return Table("evidence", f"Evidence on bias: {evidence.title or evidence.name}", header, rows, notes)
+
+
+def agreement_table(snapshot: Snapshot, result: Result) -> Table | None:
+    if not result.agreement:
+        return None
+    rows = tuple(
+        Row(
+            (
+                strategy.label,
+                f"{percent(each.icc)} ({percent(each.lower)} to {percent(each.upper)})",
+                *(f"{number:,}" for number in (each.opinions, each.assessors, each.trials)),
+            )
+        )
+        for strategy, each in result.agreement.items()
+    )
+    notes = (
+        "The intraclass correlation (ICC) is the share of the variation in opinions that lies between trials, "
+        "once each assessor's own leaning is allowed for. Near 100%, the assessors rank the trials alike.",
+        *simulated_note(snapshot),
+    )
+    header = ("Strategy", "ICC (95% CI)", "Opinions", "Assessors", "Trials")
+    return Table("agreement", "Agreement among the assessors", header, rows, notes)
+
+
+def agreement_unavailable_notes(result: Result) -> list[str]:
+    return [
+        f"{strategy.label}: agreement cannot be estimated. {why}"
+        for strategy, why in result.agreement_unavailable.items()
+    ]
+
+
+def answer(opinion: Opinion) -> str:
+    """An opinion as its assessor gave it."""
+    if opinion.strategy.is_range:
+        return f"{opinion.lower:g} to {opinion.upper:g}".replace("-", "−")
+    if opinion.strategy is Strategy.AREAS:
+        areas = opinion.areas or ""
+        return f"{'Areas' if len(areas) > 1 else 'Area'} {listed(areas)}"
+    return ", ".join(
+        f"{chips} on {area}" for area, chips in zip(AREAS, opinion.chips or (), strict=True) if chips
+    )
+
+
+def exclusions_table(snapshot: Snapshot, result: Result) -> Table | None:
+    if snapshot.workshop is None or not snapshot.workshop.exclusions:
+        return None
+    rows = tuple(
+        Row(
+            (
+                each.opinion.trial,
+                each.opinion.assessor,
+                each.opinion.strategy.label,
+                answer(each.opinion),
+                each.reason,
+            )
+        )
+        for each in snapshot.workshop.exclusions
+    )
+    header = ("Trial", "Assessor", "Strategy", "Answer", "Reason")
+    return Table("exclusions", "Excluded opinions", header, rows, simulated_note(snapshot), (0, 1, 2, 3, 4))

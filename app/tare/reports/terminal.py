@@ -1,0 +1,78 @@
+"""A result as text, for `tare analyse`."""
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.reports.headline import cautions, description, headline, robustness_sentences
+from tare.reports.tables.base import Table
+from tare.reports.tables.mixture import mixture_table, mixture_trials_table
+from tare.reports.tables.pooled import methods_table, stan_table, two_stage_table, unavailable_notes
+from tare.reports.tables.robustness import absolute_table, robustness_table, tau_table
+from tare.reports.tables.trials import agreement_table, agreement_unavailable_notes, trials_table
+from tare.reports.words import analysis_title, one_line
+
+_WIDTH = 120
+
+
+class _Printer:
+    """Says each note once, however many tables carry it."""
+
+    def __init__(self, console: Console) -> None:
+        self.console = console
+        self.said: set[str] = set()
+
+    def say(self, *sentences: str, style: str = "") -> None:
+        for sentence in sentences:
+            if sentence not in self.said:
+                self.said.add(sentence)
+                # Unwrapped, so that a sentence can be searched for and copied whole.
+                self.console.print(Text(one_line(sentence), style), soft_wrap=True)
+
+    def table(self, table: Table | None) -> None:
+        if table is None:
+            return
+        grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        for index, heading in enumerate(table.header):
+            if index in table.word_columns:
+                grid.add_column(Text(one_line(heading)), overflow="fold")
+            else:
+                # Headings wrap, and numbers never do.
+                width = max(map(len, [*heading.split(), *(row.cells[index] for row in table.rows)]))
+                grid.add_column(
+                    Text(one_line(heading)), justify="right", width=max(width, min(len(heading), 14))
+                )
+        for row in table.rows:
+            grid.add_row(*(Text(one_line(cell)) for cell in row.cells), style="bold" if row.strong else None)
+        self.console.line()
+        self.say(table.title, style="bold")
+        self.console.print(grid, crop=False)
+        self.say(*table.notes, style="dim")
+
+
+def print_result(snapshot: Snapshot, result: Result, console: Console | None = None) -> None:
+    console = console or Console()
+    if not console.is_terminal:
+        console.width = _WIDTH
+    out, answer = _Printer(console), headline(snapshot, result)
+    out.say(analysis_title(snapshot.meta_analysis), style="bold")
+    out.say(description(snapshot, result), *snapshot.meta_analysis.import_choices)
+    console.line()
+    out.say(f"{answer.verdict}.", style="bold")
+    out.say(str(answer))
+    out.say(*cautions(snapshot, result), style="yellow")
+    out.table(methods_table(snapshot, result) or trials_table(snapshot, result))
+    out.say(*unavailable_notes(result))
+    for build in (absolute_table, tau_table, two_stage_table, agreement_table):
+        out.table(build(snapshot, result))
+    out.say(*agreement_unavailable_notes(result))
+    out.table(stan_table(snapshot, result))
+    out.table(robustness_table(snapshot, result))
+    out.say(*robustness_sentences(result))
+    out.table(mixture_table(snapshot, result))
+    if result.mixture:
+        out.say(*result.mixture.common.summary, result.mixture.common.loo.verdict)
+    out.table(mixture_trials_table(snapshot, result))

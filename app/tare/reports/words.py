@@ -1,0 +1,90 @@
+"""Small pieces of English that sentences, tables and figures share."""
+
+import re
+from collections.abc import Iterable
+
+from tare.domain.measures import Measure
+from tare.domain.methods import Method
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import MetaAnalysis
+from tare.pipeline.scales import analysed_measure
+
+# Control characters steer terminals and break XML, and direction overrides reorder the numbers beside them.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _UNPRINTABLE.sub(" ", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int | None = None) -> str:
+    names = list(items)
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} others"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def method_name(method: Method) -> str:
+    return f"{method.label}: {method.description}"
+
+
+def methods_named(methods: Iterable[Method]) -> str:
+    """Such as "methods 2 and 3, and chips"."""
+    labels = [method.label.lower() for method in methods]
+    digits = [label.removeprefix("method ") for label in labels if label.startswith("method ")]
+    names = [f"method{'s' if len(digits) > 1 else ''} {listed(digits)}"] if digits else []
+    if Method.UNADJUSTED.label.lower() in labels:
+        names.insert(0, "the unadjusted analysis")
+    if Method.CHIPS.label.lower() in labels:
+        names.append("the chips method")
+    return (", and " if len(digits) > 1 else " and ").join(names)
+
+
+def effect_name(analysis: MetaAnalysis) -> str:
+    return _with_unit(analysed_measure(analysis).label, analysis)
+
+
+def bias_name(analysis: MetaAnalysis) -> str:
+    return _with_unit(analysed_measure(analysis).bias_label, analysis)
+
+
+def _with_unit(name: str, analysis: MetaAnalysis) -> str:
+    in_units = analysed_measure(analysis) in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
+    return capital(f"{name}, {analysis.unit}" if analysis.unit and in_units else name)
+
+
+def bias_direction(analysis: MetaAnalysis) -> str:
+    return (
+        f"A value below {analysed_measure(analysis).no_effect:g} means that the trial flatters the treatment."
+    )
+
+
+def analysis_title(analysis: MetaAnalysis) -> str:
+    return ": ".join(filter(None, dict.fromkeys([analysis.title, analysis.outcome]))) or "Meta-analysis"
+
+
+def simulated_note(snapshot: Snapshot) -> tuple[str, ...]:
+    if not snapshot.simulated:
+        return ()
+    made_up = sum(opinion.simulated for opinion in snapshot.opinions)
+    if made_up == len(snapshot.opinions):
+        return ("The opinions are simulated: no real assessor gave them.",)
+    return (
+        f"Simulated opinions, which no real assessor gave, make up {made_up:,} of {len(snapshot.opinions):,}.",
+    )
+
+
+def uses_simulated(snapshot: Snapshot, method: Method) -> bool:
+    return method.strategy is not None and snapshot.simulated
