@@ -25,14 +25,16 @@ data {
   int<lower=0, upper=1> keep_trial_effects;
 }
 transformed data {
+  vector[N * binomial] treated = to_vector(n_treat), controls = to_vector(n_ctrl);
+  vector[N * binomial] events_treated = to_vector(events_treat), events = events_treated + to_vector(events_ctrl);
   real tau_unit = tau_family == 4 ? exp(tau_location / 2) : tau_scale;
   vector[N] bias_variance = square(bias_sd);
   // The normal approximation, y ~ normal(apparent, sqrt(v)), and the baseline's given the apparent effect.
   vector[N] y, v;
   vector[N * binomial] base_intercept, base_slope, base_sd;
   if (binomial) {
-    vector[N] yes_treat = to_vector(events_treat) + 0.5, no_treat = to_vector(n_treat) + 1 - yes_treat;
-    vector[N] yes_ctrl = to_vector(events_ctrl) + 0.5, no_ctrl = to_vector(n_ctrl) + 1 - yes_ctrl;
+    vector[N] yes_treat = events_treated + 0.5, no_treat = treated + 1 - yes_treat;
+    vector[N] yes_ctrl = to_vector(events_ctrl) + 0.5, no_ctrl = controls + 1 - yes_ctrl;
     vector[N] v_treat = inv(yes_treat) + inv(no_treat), v_ctrl = inv(yes_ctrl) + inv(no_ctrl);
     y = log(yes_treat ./ no_treat) - log(yes_ctrl ./ no_ctrl);
     v = v_treat + v_ctrl;
@@ -81,8 +83,9 @@ model {
     vector[N] apparent = effect + bias_mean + spread .* standardised;
     vector[N] base = base_intercept + base_slope .* apparent + base_sd .* base_score;
     target += 0.5 * (sum(log(shrinkage)) - dot_self(standardised));
-    events_ctrl ~ binomial_logit(n_ctrl, base);
-    events_treat ~ binomial_logit(n_treat, base + apparent);
+    // The binomial log likelihood, written out because that is twice as quick as binomial_logit.
+    target += dot_product(events, base) + dot_product(events_treated, apparent)
+              - dot_product(controls, log1p_exp(base)) - dot_product(treated, log1p_exp(base + apparent));
   } else {
     corrected ~ normal(effect, sqrt(known_variance + square(tau)));
   }

@@ -18,8 +18,10 @@ data {
   real log_tau_mean_mean;
 }
 transformed data {
-  vector[N] yes_treat = to_vector(events_treat) + 0.5, no_treat = to_vector(n_treat) + 1 - yes_treat;
-  vector[N] yes_ctrl = to_vector(events_ctrl) + 0.5, no_ctrl = to_vector(n_ctrl) + 1 - yes_ctrl;
+  vector[N] treated = to_vector(n_treat), controls = to_vector(n_ctrl);
+  vector[N] events_treated = to_vector(events_treat), events = events_treated + to_vector(events_ctrl);
+  vector[N] yes_treat = events_treated + 0.5, no_treat = treated + 1 - yes_treat;
+  vector[N] yes_ctrl = to_vector(events_ctrl) + 0.5, no_ctrl = controls + 1 - yes_ctrl;
   vector[N] v_treat = inv(yes_treat) + inv(no_treat), v_ctrl = inv(yes_ctrl) + inv(no_ctrl);
   vector[N] y = log(yes_treat ./ no_treat) - log(yes_ctrl ./ no_ctrl);
   vector[N] v = v_treat + v_ctrl;
@@ -49,7 +51,8 @@ transformed data {
 }
 parameters {
   vector<multiplier=0.1>[3] b0;
-  vector<lower=0>[3] kappa_in_units, phi_in_units;
+  // Only their sizes matter. Letting them change sign spares the sampler the long tail of a logarithm.
+  vector<multiplier=0.1>[3] signed_kappa, signed_phi;
   real<offset=log_tau_mean_mean, multiplier=0.3> log_tau_mean;
   real<lower=0> log_tau_sd_in_units;
   vector[K] d_score, tau_score;
@@ -57,11 +60,11 @@ parameters {
   vector[N] apparent_score, base_score;
 }
 transformed parameters {
-  vector[3] kappa = kappa_sd * kappa_in_units, phi = phi_sd * phi_in_units;
+  vector[3] kappa = abs(signed_kappa), phi = abs(signed_phi);
   real log_tau_sd = log_tau_sd_sd * log_tau_sd_in_units;
 }
 model {
-  matrix[3, K] b = rep_matrix(b0, K) + diag_pre_multiply(phi, b_score);
+  matrix[3, K] b = rep_matrix(b0, K) + diag_pre_multiply(signed_phi, b_score);
   vector[K] d = pooled - columns_dot_product(exposure, b)' + pooled_sd .* d_score;
   vector[K] tau_squared = exp(2 * (log_tau_mean + log_tau_sd * tau_score));
   vector[N] centre = to_vector(profiles * b + rep_matrix(d', 8))[cell];
@@ -74,14 +77,15 @@ model {
   vector[N] base = base_intercept + base_slope .* apparent + base_sd .* base_score;
 
   b0 ~ normal(0, b0_sd);
-  kappa_in_units ~ std_normal();
-  phi_in_units ~ std_normal();
+  signed_kappa ~ normal(0, kappa_sd);
+  signed_phi ~ normal(0, phi_sd);
   log_tau_mean ~ normal(log_tau_mean_mean, log_tau_mean_sd);
   log_tau_sd_in_units ~ std_normal();
   d ~ normal(0, effect_sd);
   tau_score ~ std_normal();
   to_vector(b_score) ~ std_normal();
   target += 0.5 * (sum(log(shrinkage)) - dot_self(standardised));
-  events_ctrl ~ binomial_logit(n_ctrl, base);
-  events_treat ~ binomial_logit(n_treat, base + apparent);
+  // The binomial log likelihood, written out because that is twice as quick as binomial_logit.
+  target += dot_product(events, base) + dot_product(events_treated, apparent)
+            - dot_product(controls, log1p_exp(base)) - dot_product(treated, log1p_exp(base + apparent));
 }

@@ -1,5 +1,6 @@
 """Fits evidence on bias from a collection of meta-analyses."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,6 +37,7 @@ PRIORS = {
     "log_tau_mean_sd": 1.0,
     "log_tau_sd_sd": 0.75,
 }
+SETTINGS = Settings(seed=1, draws=1500, warmup=400, adapt_delta=0.8, retry_adapt_deltas=(0.95, 0.99))
 REPORTED = ("b0", "kappa", "phi")
 # A spread between meta-analyses cannot be told from fewer.
 MIN_INFORMATIVE = 10
@@ -87,7 +89,7 @@ def _fit(collection: Collection, filters: CollectionFilters, seed: int, progress
             "and a trial at high or unclear risk in the same domain. Add meta-analyses, or widen the filters."
         )
     data = stan_data(groups)
-    settings = Settings(seed=seed, draws=750, warmup=300, retry_adapt_deltas=(0.98,))
+    settings = replace(SETTINGS, seed=seed)
     variables, diagnostics = sample("collection", data, REPORTED, settings, step(progress, 0, 1, "Evidence"))
     b0, kappa, phi = (variables[name].reshape(-1, 3) for name in REPORTED)
     domains = {

@@ -48,10 +48,7 @@ class MixtureData:
             data = estimates_data(self.y, self.se, self.options.effect_sd, prior)
             return sample("bias_adjusted", data, ["effect", "tau"], settings, progress)
         names = ["effect", "tau", "phi", "mu_beta", "tau_beta", *([] if self.score is None else ["gamma"])]
-        sampled = sample("mixture", self.stan_data(), names, settings, progress)
-        if self.score is not None:
-            sampled.variables["gamma"] = sampled.variables["gamma"][..., 0]
-        return sampled
+        return sample("mixture", self.stan_data(), names, settings, progress)
 
     def log_likelihood(self, trial: int, draws: Variables) -> Floats:
         if self.plain:

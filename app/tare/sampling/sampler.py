@@ -29,7 +29,6 @@ class Settings:
     chains: int = 4
     adapt_delta: float = 0.9
     max_treedepth: int = 10
-    metric: str = "diag_e"
     # Each retry takes smaller steps than the last.
     retry_adapt_deltas: tuple[float, ...] = (0.99, 0.999)
 
@@ -108,7 +107,6 @@ def _run_chains(
                 iter_sampling=settings.draws,
                 adapt_delta=settings.adapt_delta,
                 max_treedepth=settings.max_treedepth,
-                metric=settings.metric,
                 output_dir=folder,
                 show_progress=False,
                 show_console=True,

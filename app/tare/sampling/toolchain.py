@@ -168,7 +168,7 @@ def _compile(model: Model, cmdstan: CmdStan, progress: Progress) -> None:
         os.environ.update(_activated_environment(cmdstan.prefix))
     os.environ["CMDSTAN"], named = str(cmdstan.path), os.environ.get("CMDSTAN", "")
     try:
-        built = compile_stan_file(shutil.copy(source_path(model), workshop))
+        built = compile_stan_file(shutil.copy(source_path(model), workshop), stanc_options={"O1": True})
     except (ValueError, RuntimeError) as error:
         ending = "\n".join(str(error).strip().splitlines()[-8:])[-1500:]
         raise SetupError(
