@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tare.cli.analyse import analyse
 from tare.errors import InputError, StanError
 
 app = typer.Typer(
@@ -13,6 +14,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(analyse)
 
 
 def main() -> None:

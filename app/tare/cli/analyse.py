@@ -1,0 +1,137 @@
+"""`tare analyse`. Its flags are plain strings, checked by the importers, so that `--help` loads nothing."""
+
+from contextlib import nullcontext
+from typing import Annotated, Any
+
+import typer
+
+from tare.cli.progress import terminal_progress
+from tare.errors import InputError
+
+_BY_SUBJECT = ("column", "link", "repeats", "match", "word", "group", "conflict")
+Text = str | None
+Texts = list[str] | None
+Number = float | None
+
+
+def _flag(metavar: str, explanation: str) -> Any:
+    return typer.Option(metavar=metavar, help=explanation, show_default=False)
+
+
+def _switch(name: str, explanation: str) -> Any:
+    return typer.Option(name, help=explanation)
+
+
+def analyse(
+    context: typer.Context,
+    file: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="A RevMan file, data package (zip, folder or files) or table."
+        ),
+    ],
+    event: Annotated[Text, _flag("harmful|beneficial", "What more of the outcome is. Required.")] = None,
+    outcome: Annotated[Text, _flag("ID", "Such as CMP-001.01 or 1.1. Leave it out to list them.")] = None,
+    evidence: Annotated[
+        Text, _flag("NAME|CSV", "robes-subjective, -mortality, -objective, -all, or a file.")
+    ] = None,
+    opinions: Annotated[Text, _flag("CSV", "Assessors' opinions, for methods 2 to 5.")] = None,
+    judgements: Annotated[Texts, _flag("FILE", "A second file with the risk-of-bias judgements.")] = None,
+    engine: Annotated[str, _flag("exact|stan", "Integrate (the default), or sample with Stan.")] = "exact",
+    mixture: Annotated[bool, _switch("--mixture", "Also fit the latent-bias mixture, with Stan.")] = False,
+    robustness: Annotated[bool, _switch("--robustness", "Add sensitivity analyses and thresholds.")] = False,
+    as_json: Annotated[bool, _switch("--json", "Print JSON, and nothing else.")] = False,
+    out: Annotated[Text, _flag("DIR", "Write the report, figures, tables and data here.")] = None,
+    # The questions that a file may raise.
+    column: Annotated[Texts, _flag("ROLE=HEADING", "What a table's column holds.")] = None,
+    subgroup: Annotated[Text, _flag("ID|all", "One subgroup of the outcome.")] = None,
+    flattered: Annotated[
+        Text, _flag("first|second", "The arm that bias would flatter. Default: first.")
+    ] = None,
+    measure: Annotated[
+        Text, _flag("NAME", "For means or estimates: md, smd, or, rr, hr, ratio, difference.")
+    ] = None,
+    estimates: Annotated[Text, _flag("log|ratio", "How a table gives its ratios.")] = None,
+    unit: Annotated[Text, _flag("TEXT", "The unit of a difference.")] = None,
+    design: Annotated[Text, _flag("randomised|non-randomised", "The studies' design.")] = None,
+    counted: Annotated[Text, _flag("events|non-events", "What to count, where RevMan swaps them.")] = None,
+    repeats: Annotated[
+        Texts,
+        _flag("[TRIAL=]HOW", "For a trial with several rows: add, shared-control, first, separate, row-N."),
+    ] = None,
+    link: Annotated[
+        Texts, _flag("[STEM=]same|separate", "Whether names with one stem are one trial.")
+    ] = None,
+    leave_out: Annotated[Texts, _flag("TRIAL", "Leave this trial out.")] = None,
+    faulty: Annotated[Text, _flag("leave-out", "Go on without the rows that have faults.")] = None,
+    match: Annotated[Texts, _flag("TRIAL=NAME|accept|none", "A trial's name in the judgements.")] = None,
+    word: Annotated[Texts, _flag("WORD=RISK", "What a word means: low, unclear, high or none.")] = None,
+    mapping: Annotated[Text, _flag("domains|signalling|none", "How to map RoB 2 or ROBINS-I.")] = None,
+    blinding: Annotated[
+        Text, _flag("both|participants|assessors|single", "The blinding items to use.")
+    ] = None,
+    group: Annotated[Texts, _flag("[ITEM=]NAME|worst", "The outcome group whose judgements apply.")] = None,
+    conflict: Annotated[Texts, _flag("TRIAL/ITEM=RISK|worst", "Which of two judgements stands.")] = None,
+    missing: Annotated[
+        Text, _flag("keep|unclear|high|leave-out", "What to do about missing judgements.")
+    ] = None,
+    # The model's options.
+    tau_prior: Annotated[Text, _flag("FAMILY:SCALE", "Such as half-normal:0.5. Default: uniform:2.")] = None,
+    effect_prior_sd: Annotated[Number, _flag("SD", "Of the effect's normal prior. Default: 316.")] = None,
+    scale: Annotated[
+        Number, _flag("SD", "For a difference: the outcome's typical SD, to scale priors.")
+    ] = None,
+    pooling: Annotated[
+        Text, _flag("median|linear|logarithmic", "How to pool opinions. Default: median.")
+    ] = None,
+    opinion_weight: Annotated[Number, _flag("WEIGHT", "Of opinion in method 3. Default: 1.")] = None,
+    evidence_weight: Annotated[Number, _flag("WEIGHT", "Of evidence in method 3. Default: 1.")] = None,
+    opinion_on_low_risk: Annotated[
+        bool, _switch("--opinion-on-low-risk", "Use opinions on trials at low risk.")
+    ] = False,
+    fall_back_to_evidence: Annotated[
+        bool, _switch("--fall-back-to-evidence", "Give a trial with no opinion its method 1 prior.")
+    ] = False,
+    average_bias_only: Annotated[
+        bool, _switch("--average-bias-only", "Leave the variation in bias out of the evidence.")
+    ] = False,
+    hartung_knapp: Annotated[bool, _switch("--hartung-knapp", "Use it for the two-stage intervals.")] = False,
+    smallest_important_effect: Annotated[Number, _flag("EFFECT", "Judge conclusions against this.")] = None,
+    mixture_option: Annotated[
+        Texts, _flag("NAME=VALUE", "A prior of the mixture, such as phi_b=9, or direction=attenuates.")
+    ] = None,
+    seed: Annotated[int | None, _flag("N", "For the bootstrap and Stan. Default: 1.")] = None,
+) -> None:
+    """Analyse the trials in a file, and adjust them for bias.
+
+    If the file raises a question, Tare stops and prints the flags that answer it.
+    """
+    from tare.from_files import read_snapshot, run
+
+    own = ("file", "engine", "robustness", "as_json", "out", "mixture_option")
+    settings = {name: value for name, value in context.params.items() if name not in own}
+    settings |= {name: _by_subject(name, settings[name]) for name in _BY_SUBJECT}
+    if mixture_option:
+        pairs = _by_subject("mixture-option", mixture_option)
+        settings["mixture"] = {name.replace("-", "_"): value for name, value in pairs.items()}
+    snapshot = read_snapshot(file, **settings)
+    is_slow = engine == "stan" or snapshot.options.mixture or out
+    with terminal_progress() if is_slow else nullcontext(lambda *_: None) as progress:
+        result = run(snapshot, engine=engine, robustness=robustness, out=out, progress=progress)
+    if as_json:
+        typer.echo(result.model_dump_json(exclude_none=True, indent=1, ensure_ascii=True))
+    else:
+        from tare.reports.terminal import print_result
+
+        print_result(snapshot, result)
+    if out:
+        typer.echo(f"The pack is in {out}.", err=True)
+
+
+def _by_subject(flag: str, given: Texts) -> dict[str, str]:
+    answers: dict[str, str] = {}
+    for text in given or ():
+        subject, answer = text.split("=", 1) if "=" in text else ("", text)
+        if answers.setdefault(subject.strip(), answer.strip()) != answer.strip():
+            raise InputError(f"--{flag} is given two answers for {subject or 'the same question'}. Keep one.")
+    return answers

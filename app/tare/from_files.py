@@ -1,0 +1,173 @@
+"""Analyses straight from files, for Python and the command line."""
+
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pydantic import ValidationError
+
+from tare.domain.evidence import Evidence
+from tare.domain.mixture import MixtureOptions
+from tare.domain.options import Options, TauFamily, TauPrior
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import MetaAnalysis
+from tare.errors import InputError
+from tare.importers.evidence import read_evidence
+from tare.importers.files import File, PathName, load, load_one
+from tare.importers.opinions import read_opinions
+from tare.importers.preview import Answers, preview
+from tare.importers.reading import add_judgements, read_source
+from tare.importers.text import listed, quoted
+from tare.pipeline.evidence import BUILT_IN
+from tare.sampling.progress import Progress, silent
+
+if TYPE_CHECKING:
+    from tare.sampling.draws import Draws
+
+ENGINES = ("exact", "stan")
+Paths = PathName | Iterable[PathName]
+
+
+def analyse(
+    file: Paths,
+    *,
+    engine: str = "exact",
+    robustness: bool = False,
+    out: PathName | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> Result:
+    """The unadjusted analysis of the trials in `file`, and every adjusted one that the inputs allow.
+
+    Give `event="harmful"` or `"beneficial"`, and any of `evidence`, `opinions`, `judgements` and `mixture`.
+    Every other flag of `tare analyse` is a keyword too. Raises InputError for bad input or an open question.
+    """
+    snapshot = read_snapshot(file, **settings)
+    return run(snapshot, engine=engine, robustness=robustness, out=out, progress=progress)
+
+
+def read_snapshot(
+    file: Paths,
+    *,
+    evidence: Evidence | PathName | None = None,
+    opinions: PathName | None = None,
+    judgements: Paths | None = None,
+    **settings: Any,
+) -> Snapshot:
+    """`settings` are answers to the import's questions, and the model's options."""
+    answers, options = _split(settings)
+    source = read_source(_files(file))
+    if judgements:
+        source = add_judgements(source, _files(judgements))
+    found = preview(source, answers)
+    meta_analysis = found.meta_analysis(adjusting=bool(evidence or opinions or judgements))
+    if found.unused:
+        raise InputError(*found.unused)
+    _check_important_effect(options, meta_analysis)
+    return Snapshot(
+        meta_analysis=meta_analysis,
+        evidence=_evidence(evidence) if evidence else None,
+        opinions=read_opinions(load_one(opinions), meta_analysis) if opinions else (),
+        options=options,
+    )
+
+
+def run(
+    snapshot: Snapshot,
+    *,
+    engine: str = "exact",
+    robustness: bool = False,
+    out: PathName | None = None,
+    progress: Progress = silent,
+) -> Result:
+    from tare.pipeline.fit import fit
+
+    if engine not in ENGINES:
+        raise InputError(f"--engine: {quoted(engine)} is not an engine. Choose {listed(ENGINES, last='or')}.")
+    result = fit(snapshot)
+    draws: Draws | None = None
+    if robustness or out:
+        from tare.pipeline.robustness import robustness as check_robustness
+
+        result = result.model_copy(
+            update={"robustness": check_robustness(snapshot, result) if result.results else None}
+        )
+    if engine == "stan":
+        from tare.sampling.confirm import confirm, with_stan_figures
+
+        if out:
+            draws = confirm(snapshot, result, progress)[1]
+        result = with_stan_figures(snapshot, result, progress)
+    if snapshot.options.mixture:
+        from tare.sampling.mixture import fit_mixture
+
+        result = result.model_copy(update={"mixture": fit_mixture(snapshot, progress)})
+    if out:
+        from tare.reports.pack import pack_files, write_folder
+
+        progress("Writing the pack", None)
+        write_folder(pack_files(snapshot, result, draws), Path(out))
+    # A result travels without its snapshot, and must still say which rows were left out or added up.
+    notes = dict.fromkeys((*snapshot.meta_analysis.import_choices, *result.notes))
+    return result.model_copy(update={"notes": tuple(notes)})
+
+
+def _files(paths: Paths) -> list[File]:
+    return [file for path in ([paths] if isinstance(paths, str | PathLike) else paths) for file in load(path)]
+
+
+def _evidence(given: Evidence | PathName) -> Evidence:
+    if isinstance(given, Evidence):
+        return given
+    if built_in := BUILT_IN.get(str(given).lower()):
+        return built_in
+    if not Path(given).exists():
+        raise InputError(
+            f"--evidence: {given} is neither a file nor a built-in set. "
+            f"Give a CSV file, or one of {listed(BUILT_IN, last='or')}."
+        )
+    return read_evidence(load_one(given))
+
+
+def _split(settings: Mapping[str, Any]) -> tuple[Answers, Options]:
+    given = {name: value for name, value in settings.items() if value is not None}
+    if unknown := given.keys() - Answers.model_fields.keys() - Options.model_fields.keys():
+        raise TypeError(f"analyse() got an unexpected keyword argument {min(unknown)!r}")
+    if isinstance(given.get("tau_prior"), str):
+        given["tau_prior"] = _tau_prior(given["tau_prior"])
+    if isinstance(given.get("mixture"), bool):
+        given["mixture"] = MixtureOptions() if given["mixture"] else None
+    if isinstance(given.get("leave_out"), str):
+        given["leave_out"] = [given["leave_out"]]
+    try:
+        return (
+            Answers(**{name: given[name] for name in given.keys() & Answers.model_fields.keys()}),
+            Options(**{name: given[name] for name in given.keys() & Options.model_fields.keys()}),
+        )
+    except ValidationError as error:
+        raise InputError(
+            *(f"--{' '.join(map(str, e['loc'])).replace('_', '-')}: {e['msg']}." for e in error.errors())
+        ) from None
+
+
+def _tau_prior(text: str) -> TauPrior:
+    """The scale is never assumed, because it is in the outcome's own units."""
+    name, *figures = re.split(r"\s*[:(,]\s*", text.strip().rstrip(")"))
+    try:
+        family = TauFamily(name.lower().replace("-", "_"))
+        fields = ("location", "scale") if family is TauFamily.LOG_NORMAL else ("scale",)
+        return TauPrior.model_validate({"family": family, **dict(zip(fields, figures, strict=True))})
+    except ValueError:
+        raise InputError(
+            f"--tau-prior: {quoted(text)} is not a prior. Write uniform:BOUND, half-normal:SCALE, "
+            "half-cauchy:SCALE or log-normal:MEAN,SD, with a bound, scale or SD above 0."
+        ) from None
+
+
+def _check_important_effect(options: Options, meta_analysis: MetaAnalysis) -> None:
+    effect = options.smallest_important_effect
+    if effect is not None and effect <= 0 and meta_analysis.measure.is_ratio:
+        raise InputError("--smallest-important-effect: give a ratio above 0, such as 0.8, not its logarithm.")

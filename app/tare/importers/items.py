@@ -1,0 +1,115 @@
+"""The names that risk-of-bias tools give to their items and verdicts."""
+
+import re
+from enum import StrEnum
+
+from tare.domain.judgements import Risk
+from tare.importers.text import is_blank, key
+
+
+class Tool(StrEnum):
+    ROB_1 = "the original Cochrane tool"
+    ROB_2 = "RoB 2"
+    ROBINS_I = "ROBINS-I"
+    # Seven columns headed D1 to D7 with the original tool's verdicts, whose order is an assumption.
+    NUMBERED = "seven numbered domains"
+
+
+class Item(StrEnum):
+    SEQUENCE = "sequence"
+    CONCEALMENT = "concealment"
+    BLINDING = "single"
+    PARTICIPANTS = "participants"
+    ASSESSORS = "assessors"
+    INCOMPLETE = "incomplete"
+    # These belong to other tools, and reach the items above only through a confirmed mapping.
+    RANDOMISATION = "randomisation"
+    CONFOUNDING = "confounding"
+    DEVIATIONS = "deviations"
+    MISSING_DATA = "missing-data"
+    MEASUREMENT = "measurement"
+    SIGNAL_SEQUENCE = "question-1.1"
+    SIGNAL_CONCEALMENT = "question-1.2"
+
+    @property
+    def label(self) -> str:
+        return _LABELS.get(self, self.value.replace("-", " "))
+
+
+_LABELS = {
+    Item.SEQUENCE: "sequence generation",
+    Item.CONCEALMENT: "allocation concealment",
+    Item.BLINDING: "blinding",
+    Item.PARTICIPANTS: "blinding of participants and personnel",
+    Item.ASSESSORS: "blinding of outcome assessment",
+    Item.INCOMPLETE: "incomplete outcome data",
+}
+BLINDING_ITEMS = (Item.BLINDING, Item.PARTICIPANTS, Item.ASSESSORS)
+OTHER_TOOLS_ITEMS = (
+    Item.RANDOMISATION,
+    Item.CONFOUNDING,
+    Item.DEVIATIONS,
+    Item.MISSING_DATA,
+    Item.MEASUREMENT,
+)
+
+# Matched against a name's letters alone, in this order.
+_PATTERNS = [
+    (Item.RANDOMISATION, r"randomi[sz]ationprocess|^d1randomi[sz]ation$"),
+    (Item.DEVIATIONS, r"deviations?from(the)?intended|^(d\d)?deviations?$"),
+    (Item.MISSING_DATA, r"^(d\d|biasdueto)?miss?ing(outcome)?data$|^d\dmissing$"),
+    (Item.MEASUREMENT, r"^(d\d|biasin)?measurementof(the)?outcomes?$|^d\dmeasurement$"),
+    (Item.CONFOUNDING, r"^(d1|biasdueto)confounding$"),
+    (Item.SEQUENCE, r"sequencegenerat|randomsequence|generationof.*sequence|^(rob)?sequence$|^seqgen$"),
+    (Item.CONCEALMENT, r"conceal|^(rob)?allocation$|^allocconc$"),
+    (Item.INCOMPLETE, r"incomplete(outcome)?(data|followup)|^attrition(bias)?$|attritionbias"),
+]
+_ABOUT_BLINDING = re.compile(r"blind|masking|masked|^performancebias|^detectionbias")
+_PEOPLE = re.compile(r"participant|personnel|patient|provider|caregiver|clinician|therapist|performance")
+_ASSESSORS = re.compile(r"assess|detection|observer|evaluat")
+
+_RISKS = {
+    **dict.fromkeys(["low", "l", "lo"], Risk.LOW),
+    **dict.fromkeys(["high", "h", "hi", "serious", "critical", "veryhigh"], Risk.HIGH),
+    **dict.fromkeys(
+        ["unclear", "u", "uncertain", "someconcerns", "someconcern", "some", "sc", "moderate"], Risk.UNCLEAR
+    ),
+    **dict.fromkeys(["noinformation", "ni", "highorunclear", "unclearorhigh", "highunclear"], Risk.UNCLEAR),
+}
+_NOT_ASSESSED = {"notapplicable", "notassessed", "notjudged"}
+# Words whose meaning depends on how the question was put, with the meaning that they have in RevMan.
+USUAL_MEANINGS = {
+    **dict.fromkeys(["yes", "y", "+", "adequate"], Risk.LOW),
+    **dict.fromkeys(["no", "n", "inadequate"], Risk.HIGH),
+    **dict.fromkeys(["?", "unknown"], Risk.UNCLEAR),
+}
+
+
+def item_named(name: str) -> Item | None:
+    """None for a domain that plays no part here, such as selective reporting."""
+    letters = key(name)
+    for item, pattern in _PATTERNS:
+        if re.search(pattern, letters):
+            return item
+    if not _ABOUT_BLINDING.search(letters):
+        return None
+    people, assessors = bool(_PEOPLE.search(letters)), bool(_ASSESSORS.search(letters))
+    if people == assessors:
+        # "Blinding of outcome assessment: patient-reported outcomes" names its subject first.
+        subject = re.match(r"(?:blinding|masking)of(outcomeassess|participantsandpersonnelperf)", letters)
+        if subject is None:
+            return Item.BLINDING
+        people = subject[1].startswith("participants")
+    return Item.PARTICIPANTS if people else Item.ASSESSORS
+
+
+def risk_of(wording: str) -> Risk | None:
+    return _RISKS.get(re.sub(r"(riskofbias|risk|rob)$", "", key(wording)))
+
+
+def is_unassessed(wording: str) -> bool:
+    return is_blank(wording) or key(wording) in _NOT_ASSESSED
+
+
+def is_verdict(wording: str) -> bool:
+    return risk_of(wording) is not None or wording.lower() in USUAL_MEANINGS

@@ -1,0 +1,59 @@
+"""Trial names that are nearly, but not quite, the same."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from tare.importers.text import key
+
+_YEAR = re.compile(r"(?:19|20)\d\d")
+_PART = re.compile(r"(?P<stem>.+ (?:19|20)\d\d)(?:(?P<letter>[a-z])|\s*[-_(:]\s*\S.*| \S.*)")
+_MOST_CANDIDATES = 60
+
+
+class NameIndex:
+    """Proposes matches. To keep the cost linear, it compares only names that share an opening or year."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._names: dict[str, list[str]] = defaultdict(list)
+        self._buckets: dict[str, list[str]] = defaultdict(list)
+        for name in names:
+            self._names[_bare(name)].append(name)
+        for bare in self._names:
+            for bucket in _buckets(bare):
+                self._buckets[bucket].append(bare)
+
+    def near(self, name: str) -> list[str]:
+        bare = _bare(name)
+        pool = {other for bucket in _buckets(bare) for other in self._buckets[bucket][:_MOST_CANDIDATES]}
+        # Without this, any two short names of one year would look alike.
+        author = _YEAR.sub("", bare)
+        alike = [
+            other for other in sorted(pool) if get_close_matches(author, [_YEAR.sub("", other)], cutoff=0.7)
+        ]
+        close = get_close_matches(bare, alike, n=3, cutoff=0.6)
+        return [original for other in close for original in self._names[other]]
+
+
+def families(names: Iterable[str]) -> dict[str, list[str]]:
+    """Names such as "Abel 2004-1" and "Abel 2004-2", which may be parts of one trial, by their stem."""
+    stems = defaultdict(list)
+    for name in dict.fromkeys(names):
+        if part := _PART.fullmatch(name):
+            stems[part["stem"]].append(name)
+    return {stem: members for stem, members in stems.items() if len(members) > 1}
+
+
+def has_year(name: str) -> bool:
+    return bool(_YEAR.search(name))
+
+
+def _bare(name: str) -> str:
+    letters = "".join(c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return key(re.sub(r"\bet al\b", "", letters))
+
+
+def _buckets(bare: str) -> list[str]:
+    return [f"={bare}", bare[:3], *_YEAR.findall(bare)[:1]]

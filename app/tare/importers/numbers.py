@@ -1,0 +1,103 @@
+"""Numbers as spreadsheets write them in different countries."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from tare.importers.text import quoted
+
+# Beyond this, squares and sums of the figures would overflow or lose whole people.
+LARGEST = 1e12
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:e[+-]?\d+)?", re.ASCII | re.IGNORECASE)
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(?P<gap>[., '])\d{3}(?:(?P=gap)\d{3})*(?:(?!(?P=gap))[.,]\d+)?")
+# "1,234" is a little over one in Berlin and a little over a thousand in London.
+_EITHER = re.compile(r"[+-]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}")
+_TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "‐": "-", "·": ".", "’": "'"})
+
+
+class NumberError(ValueError):
+    """Says what is wrong with a cell and how to mend it. The caller adds where it is."""
+
+
+class NumberReader:
+    """Reads one table's numbers, taking the decimal mark from those cells that leave no doubt."""
+
+    def __init__(self, cells: Iterable[str] = (), *, usual_mark: str = "") -> None:
+        marks = {_decimal_mark(_normalised(cell)) for cell in set(cells) if not cell.isdigit()} - {""}
+        self._mark = marks.pop() if len(marks) == 1 else ""
+        self._usual_mark = "" if marks else usual_mark
+
+    def real(self, cell: str) -> float:
+        return self._read(cell, whole=False)
+
+    def whole(self, cell: str) -> int:
+        value = self._read(cell, whole=True)
+        if value < 0 or not value.is_integer():
+            raise NumberError(f"{quoted(cell)} is not a count. Give a whole number, 0 or more.")
+        return int(value)
+
+    def _read(self, cell: str, *, whole: bool) -> float:
+        text = _normalised(cell)
+        if either := _EITHER.fullmatch(text):
+            mark = either["mark"]
+            if mark == (self._mark or self._usual_mark):
+                text = text.replace(mark, ".")
+            elif self._mark or whole:
+                text = text.replace(mark, "")
+            else:
+                raise NumberError(
+                    f"the {'comma' if mark == ',' else 'point'} in {quoted(cell)} could mark decimals or "
+                    f"thousands. Write {text.replace(mark, '')} or {text}0."
+                )
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped["gap"], "")
+        elif not _PLAIN.fullmatch(text):
+            if not text:
+                raise NumberError("the cell is empty. Fill it in.")
+            raise NumberError(f"{quoted(cell)} is not a number. Write it in digits alone.")
+        value = float(text.replace(",", "."))
+        if abs(value) > LARGEST or 0 < abs(value) < 1 / LARGEST**2:
+            raise NumberError(f"{quoted(cell)} is too {'large' if abs(value) > 1 else 'small'}. Check it.")
+        return value
+
+
+def is_number(cell: str) -> bool:
+    text = _normalised(cell)
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
+def unmistakable(value: float) -> str:
+    """A workbook's number as text that can be read only one way."""
+    text = f"{value:.15g}"
+    return text + "0" if _EITHER.fullmatch(text) else text
+
+
+def stored_number(text: str | None) -> float | None:
+    """A figure that RevMan calculated, which may be absent."""
+    try:
+        value = float((text or "").rstrip("%").replace(",", "."))
+    except ValueError:
+        return None
+    return value if abs(value) < LARGEST else None
+
+
+def _normalised(cell: str) -> str:
+    if cell.isascii():
+        return cell.strip()
+    # NFKC would turn a footnote's raised digit into part of the number.
+    if any(unicodedata.category(character) == "No" for character in cell):
+        return cell
+    return unicodedata.normalize("NFKC", cell).translate(_TYPOGRAPHY).strip()
+
+
+def _decimal_mark(text: str) -> str:
+    if _EITHER.fullmatch(text):
+        return ""
+    if grouped := _GROUPED.fullmatch(text):
+        text = text.replace(grouped["gap"], "")
+        implied = {",": ".", ".": ","}.get(grouped["gap"])
+        if implied:
+            return implied
+    elif not _PLAIN.fullmatch(text):
+        return ""
+    return next((mark for mark in ".," if mark in text), "")

@@ -1,0 +1,193 @@
+"""Assessors' opinions, from a table with one row for each."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tare.domain.base import Normal
+from tare.domain.measures import Measure
+from tare.domain.opinions import AREAS, Opinion, Strategy
+from tare.domain.trials import MetaAnalysis
+from tare.importers.files import File
+from tare.importers.grids import Line
+from tare.importers.names import NameIndex
+from tare.importers.numbers import NumberReader
+from tare.importers.tables import CellError, Problems, number_in, read_table
+from tare.importers.text import fold, is_blank, key, listed, one_line, quoted
+
+_COLUMNS = {
+    "assessor": (),
+    "study": ("trial",),
+    "strategy": (),
+    "lower": ("lower quartile",),
+    "upper": ("upper quartile",),
+    "areas": ("area",),
+    "chips": (),
+    "curve_mean": (),
+    "curve_sd": (),
+    "rationale": (),
+    "simulated": (),
+    "transcribed": (),
+    "round": (),
+}
+_ANSWER_COLUMNS = {
+    Strategy.PLAIN: ("lower", "upper"),
+    Strategy.EMPIRICAL: ("lower", "upper"),
+    Strategy.AREAS: ("areas",),
+    Strategy.CHIPS: ("chips",),
+}
+_STRATEGIES = {key(word): strategy for strategy in Strategy for word in (strategy.value, strategy.label)}
+_YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
+
+
+def read_opinions(file: File, meta_analysis: MetaAnalysis) -> tuple[Opinion, ...]:
+    table = read_table(file, _COLUMNS)
+    columns = table.locate(_COLUMNS, required=("assessor", "study", "strategy"))
+    reader = _OpinionReader(
+        columns,
+        table.numbers(columns.get(name) for name in ("lower", "upper", "curve_mean", "curve_sd")),
+        {fold(trial.name): trial.name for trial in meta_analysis.trials},
+        NameIndex(trial.name for trial in meta_analysis.trials),
+        meta_analysis.measure,
+    )
+    problems = Problems(table)
+    opinions = []
+    assessors: dict[str, str] = {}
+    first_rows: dict[tuple[object, ...], int] = {}
+    for line in table.lines:
+        with problems.row(line):
+            name = reader.text(line, "assessor")
+            opinion = reader.opinion(line, assessors.setdefault(fold(name), name))
+            identity = (opinion.assessor, opinion.trial, opinion.strategy, opinion.round)
+            if (first := first_rows.setdefault(identity, line.number)) != line.number:
+                raise CellError(
+                    columns["study"],
+                    f"{opinion.assessor} already gave this kind of opinion on {opinion.trial} in row "
+                    f"{first}. "
+                    "Keep one of the two rows.",
+                )
+            opinions.append(opinion)
+    problems.raise_any()
+    return tuple(opinions)
+
+
+@dataclass(frozen=True)
+class _OpinionReader:
+    columns: dict[str, int]
+    numbers: NumberReader
+    trials: dict[str, str]
+    index: NameIndex
+    measure: Measure
+
+    def opinion(self, line: Line, assessor: str) -> Opinion:
+        if not assessor:
+            raise self._fault("assessor", "the cell is empty. Name the assessor.")
+        trial, strategy = self._trial(line), self._strategy(line)
+        return Opinion(
+            assessor=assessor,
+            trial=trial,
+            strategy=strategy,
+            curve=self._curve(line),
+            rationale=line.cell(self.columns.get("rationale")),
+            simulated=self._flag(line, "simulated"),
+            transcribed=self._flag(line, "transcribed"),
+            round=self._round(line),
+            **self._answer(line, strategy),
+        )
+
+    def text(self, line: Line, name: str) -> str:
+        return one_line(line.cell(self.columns.get(name)))
+
+    def _has(self, line: Line, name: str) -> bool:
+        return not is_blank(self.text(line, name))
+
+    def _fault(self, name: str, message: str) -> CellError:
+        return CellError(self.columns.get(name), message)
+
+    def _real(self, line: Line, name: str) -> float:
+        if name not in self.columns:
+            raise CellError(None, f"this opinion needs a column headed {name}. Add it.")
+        return number_in(line, self.columns[name], self.numbers.real)
+
+    def _trial(self, line: Line) -> str:
+        name = self.text(line, "study")
+        if fold(name) in self.trials:
+            return self.trials[fold(name)]
+        near = self.index.near(name)
+        remedy = f"Did you mean {quoted(near[0])}?" if near else "Correct the name, or remove the row."
+        raise self._fault("study", f"no trial in this meta-analysis is named {quoted(name)}. {remedy}")
+
+    def _strategy(self, line: Line) -> Strategy:
+        word = self.text(line, "strategy")
+        if key(word) not in _STRATEGIES:
+            raise self._fault(
+                "strategy", f"{quoted(word)} is not a strategy. Write {listed(Strategy, last='or')}."
+            )
+        return _STRATEGIES[key(word)]
+
+    def _answer(self, line: Line, strategy: Strategy) -> dict[str, Any]:
+        for name in ("lower", "upper", "areas", "chips"):
+            if name not in _ANSWER_COLUMNS[strategy] and self._has(line, name):
+                raise self._fault(
+                    name, f"the strategy {strategy} takes no {name}. Empty the cell, or correct the strategy."
+                )
+        if strategy is Strategy.AREAS:
+            return {"areas": self._areas(line)}
+        if strategy is Strategy.CHIPS:
+            return {"chips": self._chips(line)}
+        lower, upper = self._real(line, "lower"), self._real(line, "upper")
+        if self.measure.is_ratio and lower <= 0:
+            raise self._fault(
+                "lower",
+                f"{lower:g} is not a {self.measure.bias_label}. Give a ratio above 0, not its logarithm.",
+            )
+        if lower > upper:
+            raise self._fault("upper", f"{upper:g} is below the lower end, {lower:g}. Swap or correct them.")
+        return {"lower": lower, "upper": upper}
+
+    def _areas(self, line: Line) -> str:
+        written = self.text(line, "areas")
+        text = fold(written).upper().rstrip(".")
+        if span := re.fullmatch(r"([A-D]) ?(?:-|–|TO) ?([A-D])", text):
+            letters = AREAS[AREAS.index(span[1]) : AREAS.index(span[2]) + 1]
+        else:
+            letters = "".join(sorted(re.sub(r"AND|[\s+,;&/]", "", text)))
+        if not letters or letters not in AREAS:
+            raise self._fault(
+                "areas",
+                f"{quoted(written)} is not a choice of areas. Give one of A to D, or neighbours such as B+C.",
+            )
+        return letters
+
+    def _chips(self, line: Line) -> tuple[int, ...]:
+        written = self.text(line, "chips")
+        counts = re.split(r"\s*[+,;/ ]\s*", fold(written))
+        if len(counts) != len(AREAS) or not all(re.fullmatch(r"[0-9]{1,6}", count) for count in counts):
+            raise self._fault(
+                "chips", f"{quoted(written)} is not four counts. Give the chips on A to D, such as 1+4+3+2."
+            )
+        if not any(map(int, counts)):
+            raise self._fault("chips", "no chip is placed. Place at least one.")
+        return tuple(map(int, counts))
+
+    def _curve(self, line: Line) -> Normal | None:
+        if not (self._has(line, "curve_mean") or self._has(line, "curve_sd")):
+            return None
+        mean, sd = self._real(line, "curve_mean"), self._real(line, "curve_sd")
+        if sd <= 0:
+            raise self._fault("curve_sd", f"an SD of {sd:g} makes no curve. Give one above 0.")
+        return Normal(mean=mean, sd=sd)
+
+    def _flag(self, line: Line, name: str) -> bool:
+        word = self.text(line, name)
+        if self._has(line, name) and key(word) not in _YES | _NO:
+            raise self._fault(name, f"{quoted(word)} is neither yes nor no. Write yes, or leave it empty.")
+        return key(word) in _YES
+
+    def _round(self, line: Line) -> int:
+        if not self._has(line, "round"):
+            return 1
+        number = int(number_in(line, self.columns["round"], self.numbers.whole))
+        if number < 1:
+            raise self._fault("round", "rounds are numbered from 1. Correct it.")
+        return number

@@ -1,0 +1,266 @@
+"""What would be imported, given the answers so far. The browser and the command line both go through here."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tare.domain.trials import MAX_TRIALS, Characteristics, Counts, MetaAnalysis, Trial
+from tare.errors import InputError
+from tare.importers.columns import ROLES
+from tare.importers.figures import (
+    Data,
+    FaultError,
+    UnusableError,
+    locate,
+    trial_data,
+    with_arms_swapped,
+)
+from tare.importers.judging import judge, settle_missing
+from tare.importers.meaning import Meaning, ask_meaning
+from tare.importers.questions import JUDGEMENT_TOPICS, Answers, Interview, Option, Question, Topic
+from tare.importers.repeats import Merged, Part, merge
+from tare.importers.selection import ask_columns, choose_outcome, choose_subgroup, describe, list_outcomes
+from tare.importers.source import Kind, Outcome, Row, Source, Subgroup
+from tare.importers.text import capped, counted, fold, key, listed, quoted
+
+__all__ = ["Answers", "Preview", "RowAccount", "preview"]
+
+
+@dataclass(frozen=True)
+class RowAccount:
+    row: Row
+    # The trial that the row went into, or "".
+    trial: str
+    fate: str
+
+
+@dataclass(frozen=True)
+class Preview:
+    source: Source
+    outcomes: tuple[Outcome, ...]
+    questions: tuple[Question, ...]
+    outcome: Outcome | None = None
+    subgroup: Subgroup | None = None
+    meaning: Meaning | None = None
+    # One for every row of the outcome.
+    rows: tuple[RowAccount, ...] = ()
+    trials: tuple[Trial, ...] = ()
+    choices: tuple[str, ...] = ()
+    # Answers that name something which this outcome does not have.
+    unused: tuple[str, ...] = ()
+
+    def blocking(self, *, adjusting: bool) -> list[Question]:
+        return [question for question in self.questions if question.blocks(adjusting=adjusting)]
+
+    def meta_analysis(self, *, adjusting: bool = False) -> MetaAnalysis:
+        """Refuses while a question is open. Those on judgements count only when `adjusting` for bias."""
+        if blocking := self.blocking(adjusting=adjusting):
+            files = listed(self.source.files, 3)
+            opening = (
+                []
+                if blocking[0].topic is Topic.COLUMN
+                else [f"{files}: Tare needs {counted(len(blocking), 'answer')}."]
+            )
+            raise InputError(*opening, *capped(f"\n{question.refusal()}" for question in blocking))
+        outcome, meaning = self.outcome, self.meaning
+        assert outcome and meaning and meaning.event and meaning.measure  # noqa: PT018
+        if not self.trials:
+            reasons = capped(
+                f"{account.row.where} ({account.row.trial}): {account.fate}." for account in self.rows
+            )
+            raise InputError(f"{self.source.files[0]}: this outcome has no trial to analyse.", *reasons)
+        arms = (outcome.treatment, outcome.control)
+        return MetaAnalysis(
+            title=self.source.title or outcome.comparison,
+            outcome=": ".join(filter(None, (outcome.name, self.subgroup.name if self.subgroup else ""))),
+            treatment=arms[meaning.swap_arms],
+            control=arms[not meaning.swap_arms],
+            event=meaning.event,
+            measure=meaning.measure,
+            unit=meaning.unit,
+            randomised=meaning.randomised,
+            trials=self.trials,
+            source=self._provenance(outcome),
+            import_choices=(*self.choices, *self._unsettled()),
+        )
+
+    def _unsettled(self) -> Iterator[str]:
+        if topics := {q.topic: None for q in self.questions if q.is_open and q.topic in JUDGEMENT_TOPICS}:
+            yield f"Some judgements count as missing, because questions on them are open ({listed(topics)})."
+
+    def _provenance(self, outcome: Outcome) -> str:
+        source = self.source
+        place = f"the {source.format} {source.files[0]}"
+        if outcome.recipe:
+            review = f" of “{source.title}”" if source.title else ""
+            doi = f" (doi:{source.doi})" if source.doi else ""
+            comparison = f", {outcome.comparison}," if outcome.comparison else ""
+            place = f"analysis {outcome.number}{comparison or ','}{review}{doi} in {place}"
+        return f"The trials came from {place}."
+
+
+def preview(source: Source, answers: Answers, outcomes: tuple[Outcome, ...] | None = None) -> Preview:
+    """Pass `outcomes` to save listing them again, when previewing several from one source."""
+    interview = Interview(answers)
+    outcomes = outcomes or list_outcomes(source, answers)
+    if not outcomes:
+        ask_columns(source, interview)
+    outcome = choose_outcome(outcomes, interview) if outcomes else None
+    if outcome is None:
+        return Preview(source, outcomes, interview.questions)
+    if outcome.kind is None:
+        raise InputError(f"{source.files[0]}, {describe(outcome)}: {outcome.unsupported}")
+    if outcome.trial_count > MAX_TRIALS:
+        raise _too_many(source)
+    interview.choices += [*source.notes, *_reading_notes(outcome)]
+    subgroup = choose_subgroup(outcome, interview)
+    awaits_subgroup = any(question.is_open for question in interview.questions)
+    meaning = ask_meaning(outcome, interview)
+    parts, fates = _usable_rows(outcome, subgroup, meaning, interview)
+    if awaits_subgroup:
+        parts, fates = [], fates | {part.position: "Waits for your choice of subgroup" for part in parts}
+    merged, merged_fates = merge(parts, outcome, interview)
+    if len(merged) > MAX_TRIALS:
+        raise _too_many(source)
+    judged = judge(merged, outcome, source, interview)
+    unjudged = settle_missing(judged, interview)
+    fates |= merged_fates
+    fates |= {
+        p.position: "Left out: a judgement is missing" for t in merged if t.name in unjudged for p in t.parts
+    }
+    merged = [trial for trial in merged if trial.name not in unjudged]
+    destinations = {part.position: trial.name for trial in merged for part in trial.parts}
+    sheets = {fold(name): sheet for name, sheet in source.characteristics.items()}
+    names = {fold(row.trial) for row in outcome.rows}
+    for role in answers.by_subject(Topic.COLUMN):
+        interview.given(Topic.COLUMN, role)
+    return Preview(
+        source,
+        outcomes,
+        interview.questions,
+        outcome,
+        subgroup,
+        meaning,
+        rows=tuple(
+            RowAccount(row, destinations.get(position, ""), fates.get(position, "Imported"))
+            for position, row in enumerate(outcome.rows)
+        ),
+        trials=tuple(
+            Trial(
+                name=trial.name,
+                data=with_arms_swapped(trial.data) if meaning.swap_arms else trial.data,
+                judgements=judged[trial.name],
+                rob_score=max(
+                    (p.row.rob_score for p in trial.parts if p.row.rob_score is not None), default=None
+                ),
+                characteristics=_sheet(trial, sheets),
+                footnote=" ".join(
+                    dict.fromkeys(part.row.footnote for part in trial.parts if part.row.footnote)
+                ),
+            )
+            for trial in merged
+        ),
+        choices=tuple(dict.fromkeys(interview.choices)),
+        unused=(
+            *interview.unused(),
+            *(
+                f"--leave-out: no trial is named {quoted(name)}."
+                for name in answers.leave_out
+                if fold(name) not in names
+            ),
+        ),
+    )
+
+
+def _usable_rows(
+    outcome: Outcome, subgroup: Subgroup | None, meaning: Meaning, interview: Interview
+) -> tuple[list[Part], dict[int, str]]:
+    unwanted = set(map(fold, interview.answers.leave_out))
+    parts: list[Part] = []
+    fates: dict[int, str] = {}
+    faults: dict[int, tuple[str, ...]] = {}
+    left_out: dict[str, list[str]] = defaultdict(list)
+    for position, row in enumerate(outcome.rows):
+        if not row.is_in(subgroup):
+            fates[position] = "Not in the chosen subgroup" if subgroup else "Only for a subgroup’s analysis"
+            continue
+        reason = row.left_out or ("it was left out on request" if fold(row.trial) in unwanted else "")
+        if not reason and row.faults:
+            faults[position] = row.faults
+        elif not reason and not any(row.values.values()) and (outcome.recipe or not row.values):
+            reason = "it has no data"
+        elif not reason:
+            try:
+                parts.append(Part(position, row, _data(row, outcome, meaning)))
+            except FaultError as fault:
+                if isinstance(fault, UnusableError) and outcome.recipe:
+                    reason = fault.reason
+                else:
+                    faults[position] = (f"{locate(row, outcome, fault.role)}: {fault}",)
+        if reason:
+            fates[position] = f"Left out: {reason}"
+            left_out[reason].append(row.trial or row.where)
+    interview.choices += [f"Left out, as {reason}: {listed(rows, 30)}." for reason, rows in left_out.items()]
+    if faults:
+        is_settled = _ask_faulty(faults, outcome, interview)
+        fates |= dict.fromkeys(faults, "Left out: it has a fault" if is_settled else "Has a fault")
+    return parts, fates
+
+
+def _data(row: Row, outcome: Outcome, meaning: Meaning) -> Data:
+    is_ratio = bool(meaning.measure and meaning.measure.is_ratio)
+    data = trial_data(
+        row,
+        outcome,
+        ratios=is_ratio and meaning.logged is False,
+        logarithms=is_ratio and meaning.logged is True,
+    )
+    if meaning.count_non_events and isinstance(data, Counts):
+        return data.model_copy(
+            update={
+                "events_treat": data.n_treat - data.events_treat,
+                "events_ctrl": data.n_ctrl - data.events_ctrl,
+            }
+        )
+    return data
+
+
+def _ask_faulty(faults: dict[int, tuple[str, ...]], outcome: Outcome, interview: Interview) -> bool:
+    answer = interview.ask(
+        Question(
+            topic=Topic.FAULTY,
+            text=f"{counted(len(faults), 'row')} cannot be analysed.",
+            hint="Correct the file and import it again, or go on without them.",
+            details=tuple(capped(message for messages in faults.values() for message in messages)),
+            options=(Option("leave-out", "Leave these rows out"),),
+        )
+    )
+    if answer:
+        names = (outcome.rows[position].trial or outcome.rows[position].where for position in faults)
+        interview.choices.append(f"Left out for faults in their figures: {listed(names, 30)}.")
+    return bool(answer)
+
+
+def _reading_notes(outcome: Outcome) -> list[str]:
+    notes = []
+    renamed = [
+        f"{heading} as {ROLES[role].lower()}"
+        for role, heading in outcome.headings.items()
+        if key(role) != key(heading)
+    ]
+    if renamed and not outcome.recipe:
+        notes.append(f"The columns were read thus: {'; '.join(renamed)}.")
+    if outcome.kind is Kind.COUNTS and not outcome.adds_up:
+        notes.append("The rows do not add up to the totals that the file stores, so it may have been edited.")
+    return notes
+
+
+def _sheet(trial: Merged, sheets: dict[str, Characteristics]) -> Characteristics:
+    found = (part.row.characteristics or sheets.get(fold(part.row.trial)) for part in trial.parts)
+    return next(filter(None, found), Characteristics())
+
+
+def _too_many(source: Source) -> InputError:
+    return InputError(
+        f"{source.files[0]}: more than the limit of {MAX_TRIALS:,} trials in one analysis. Split it."
+    )

@@ -1,0 +1,189 @@
+"""The questions that a file raises, as data that the browser and the command line both present."""
+
+import shlex
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import NamedTuple, Self
+
+from tare.domain.base import Frozen
+from tare.importers.text import capped, fold, key, quoted
+
+
+class Topic(StrEnum):
+    """Each is a field of Answers, a keyword of `tare.analyse` and a flag of `tare analyse`."""
+
+    COLUMN = "column"
+    OUTCOME = "outcome"
+    SUBGROUP = "subgroup"
+    COUNTED = "counted"
+    MEASURE = "measure"
+    ESTIMATES = "estimates"
+    UNIT = "unit"
+    DESIGN = "design"
+    EVENT = "event"
+    FLATTERED = "flattered"
+    FAULTY = "faulty"
+    LINK = "link"
+    REPEATS = "repeats"
+    MATCH = "match"
+    WORD = "word"
+    MAPPING = "mapping"
+    BLINDING = "blinding"
+    GROUP = "group"
+    CONFLICT = "conflict"
+    MISSING = "missing"
+
+
+JUDGEMENT_TOPICS = (Topic.MATCH, Topic.WORD, Topic.MAPPING, Topic.BLINDING, Topic.GROUP, Topic.CONFLICT)
+# One answer for every subject, or an answer for each. The subject "" stands for all the rest.
+BySubject = str | dict[str, str]
+
+
+class Answers(Frozen):
+    column: BySubject = ""
+    outcome: str = ""
+    subgroup: str = ""
+    counted: str = ""
+    measure: str = ""
+    estimates: str = ""
+    unit: str = ""
+    design: str = ""
+    event: str = ""
+    flattered: str = ""
+    faulty: str = ""
+    link: BySubject = ""
+    repeats: BySubject = ""
+    match: BySubject = ""
+    word: BySubject = ""
+    mapping: str = ""
+    blinding: str = ""
+    group: BySubject = ""
+    conflict: BySubject = ""
+    missing: str = ""
+    leave_out: tuple[str, ...] = ()
+
+    def by_subject(self, topic: Topic) -> dict[str, str]:
+        given: BySubject = getattr(self, topic)
+        return given if isinstance(given, dict) else {"": given} if given else {}
+
+    def with_answer(self, topic: Topic, value: str, subject: str = "") -> Self:
+        """An empty value withdraws the answer."""
+        given = {
+            name: answer for name, answer in (self.by_subject(topic) | {subject: value}).items() if answer
+        }
+        takes_subjects = type(self).model_fields[topic].annotation is not str
+        return self.model_copy(update={topic.value: given if takes_subjects else given.get("", "")})
+
+
+class Need(StrEnum):
+    ALWAYS = "always"
+    # Only a bias adjustment waits for the answer.
+    TO_ADJUST = "to_adjust"
+    OPTIONAL = "optional"
+
+
+class Option(NamedTuple):
+    value: str
+    label: str
+    hint: str = ""
+    aliases: tuple[str, ...] = ()
+
+
+class Question(Frozen):
+    topic: Topic
+    # The trial, item or word that the question is about, where a topic has several questions.
+    subject: str = ""
+    text: str
+    hint: str = ""
+    # The evidence for the question: rows, names or counts.
+    details: tuple[str, ...] = ()
+    # No options means that the answer is free text.
+    options: tuple[Option, ...] = ()
+    need: Need = Need.ALWAYS
+    # Shown with its reason, and never taken without the user's word.
+    suggestion: str = ""
+    reason: str = ""
+    # What an optional question comes to when it is not answered.
+    default: str = ""
+    answer: str = ""
+    # An answer that was given, but is not one of the options.
+    rejected: str = ""
+
+    @property
+    def flag(self) -> str:
+        return f"--{self.topic}"
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self.rejected) or not (self.answer or self.need is Need.OPTIONAL)
+
+    def blocks(self, *, adjusting: bool) -> bool:
+        return self.is_open and (adjusting or self.need is Need.ALWAYS or bool(self.rejected))
+
+    def option_for(self, given: str) -> str:
+        if not self.options:
+            return given
+        for same in (fold, key):
+            found = [o for o in self.options if same(given) == same(o.value)] or [
+                o for o in self.options if same(given) in map(same, (o.label, *o.aliases))
+            ]
+            # Without its punctuation, outcome 1.11 would be outcome 11.1.
+            if len(found) == 1 and (same is fold or key(given).isalpha()):
+                return found[0].value
+        return ""
+
+    def refusal(self) -> str:
+        """The question as the command line puts it."""
+        lines = [f"{quoted(self.rejected)} is not an answer to {self.flag}."] if self.rejected else []
+        lines += [f"{self.text} {self.hint}".strip(), *(f"  {detail}" for detail in capped(self.details))]
+        about = f"{self.subject}=" if self.subject else ""
+        commands = {option: f"{self.flag} {shlex.quote(about + option.value)}" for option in self.options}
+        width = min(max(map(len, commands.values()), default=0), 40)
+        for option, command in commands.items():
+            suggested = " (suggested)" if option.value == self.suggestion else ""
+            lines.append(f"  {command:<{width}}  {option.label}{suggested}")
+        return "\n".join([*lines, self.reason] if self.reason else lines)
+
+
+class Interview:
+    """Puts questions to the answers so far, and keeps the record."""
+
+    def __init__(self, answers: Answers) -> None:
+        self.answers = answers
+        self._given = {
+            (topic, fold(subject)): answer
+            for topic in Topic
+            for subject, answer in answers.by_subject(topic).items()
+            if answer
+        }
+        self._consulted: set[tuple[Topic, str]] = set()
+        self._questions: dict[tuple[Topic, str], Question] = {}
+        # Sentences for the report.
+        self.choices: list[str] = []
+
+    @property
+    def questions(self) -> tuple[Question, ...]:
+        return tuple(self._questions.values())
+
+    def given(self, topic: Topic, subject: str = "") -> str:
+        self._consulted.add((topic, fold(subject)))
+        return self._given.get((topic, fold(subject)), "")
+
+    def ask(self, question: Question, *, quietly: bool = False) -> str:
+        """The answer, else the default, else "". A quiet question only checks an unprompted answer."""
+        given = self.given(question.topic, question.subject)
+        answer = question.option_for(given) if given else ""
+        if not given and question.subject and (general := self.given(question.topic)):
+            answer = question.option_for(general)
+        if given or not quietly:
+            self._questions[question.topic, question.subject] = question.model_copy(
+                update={"answer": answer, "rejected": "" if answer else given}
+            )
+        return answer or question.default
+
+    def unused(self) -> Iterator[str]:
+        """Answers about subjects that no question has, which are likely to be slips."""
+        for topic in Topic:
+            for subject in self.answers.by_subject(topic):
+                if subject and (topic, fold(subject)) not in self._consulted:
+                    yield f"--{topic}: there is no such question about {quoted(subject)}. Check the name."

@@ -1,0 +1,149 @@
+"""What a reviewer's files say, before any question is answered. It holds no contact details."""
+
+from enum import StrEnum
+
+from pydantic import Field
+
+from tare.domain.base import Frozen
+from tare.domain.measures import Measure
+from tare.domain.trials import Characteristics
+from tare.importers.items import Item, Tool
+from tare.importers.tables import Table
+
+
+class Kind(StrEnum):
+    COUNTS = "counts"
+    MEANS = "means"
+    ESTIMATES = "estimates"
+
+
+class Entry(Frozen):
+    """One verdict on one trial, in the file's own words."""
+
+    trial: str
+    item: Item
+    wording: str
+    # The outcomes that the verdict is for, such as "Subjective outcomes".
+    group: str = ""
+    support: str = ""
+    where: str = ""
+
+
+class Assessment(Frozen):
+    """One file's risk-of-bias table."""
+
+    file: str
+    tool: Tool
+    entries: tuple[Entry, ...]
+    # True when a group names one outcome, as in RoB 2, and not a kind of outcome.
+    by_outcome: bool = False
+    # True when the names are certain to be spelt as in the data, so that no near match is proposed.
+    same_names: bool = False
+    # The outcomes that each item's groups are said to cover.
+    covers: dict[Item, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
+
+
+class Row(Frozen):
+    trial: str
+    where: str
+    # By Tare's column names. An empty cell is absent.
+    values: dict[str, float]
+    # Whole messages about cells that could not be read.
+    faults: tuple[str, ...] = ()
+    # Why the row is not a trial's data, if the file shows that it is not.
+    left_out: str = ""
+    subgroup: str = ""
+    in_overall: bool = True
+    in_subgroup: bool = True
+    footnote: str = ""
+    rob_score: float | None = None
+    entries: tuple[Entry, ...] = ()
+    characteristics: Characteristics | None = None
+
+    def is_in(self, subgroup: "Subgroup | None") -> bool:
+        """None stands for the overall analysis."""
+        return self.in_overall if subgroup is None else self.in_subgroup and self.subgroup == subgroup.id
+
+
+class Recipe(Frozen):
+    """How the review's authors pooled an outcome."""
+
+    # In lower case, such as "risk ratio" or "Peto odds ratio".
+    measure: str
+    mantel_haenszel: bool = False
+    random: bool = False
+    reml: bool = False
+    hartung_knapp: bool = False
+    level: float = 0.95
+
+
+class Pooled(Frozen):
+    estimate: float
+    lower: float
+    upper: float
+
+
+class Subgroup(Frozen):
+    id: str
+    number: str
+    name: str
+    pooled: Pooled | None = None
+
+
+class Outcome(Frozen):
+    id: str
+    number: str
+    name: str
+    comparison: str = ""
+    # None for an outcome that Tare cannot pool, with the reason in `unsupported`.
+    kind: Kind | None
+    unsupported: str = ""
+    measure: Measure | None = None
+    # Whether estimates of a ratio are logarithms. None when the file does not show it.
+    logged: bool | None = None
+    interval_level: float = 0.95
+    unit: str = ""
+    treatment: str = ""
+    control: str = ""
+    left_label: str = ""
+    right_label: str = ""
+    rows: tuple[Row, ...] = ()
+    subgroups: tuple[Subgroup, ...] = ()
+    # The tool of the rows' own entries.
+    tool: Tool = Tool.ROB_1
+    # The file's heading for each of Tare's column names, where it has columns.
+    headings: dict[str, str] = Field(default_factory=dict)
+    # The rest come from RevMan alone.
+    recipe: Recipe | None = None
+    pooled: Pooled | None = None
+    totals: dict[str, float] = Field(default_factory=dict)
+    pools_subgroups: bool = True
+    events_swapped: bool = False
+
+    @property
+    def trial_count(self) -> int:
+        return len({row.trial for row in self.rows if not row.left_out})
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether the rows come to the totals that the file stores, if it stores any."""
+        return all(
+            sum(row.values.get(role, 0) for row in self.rows if row.in_overall) == total
+            for role, total in self.totals.items()
+        )
+
+
+class Source(Frozen):
+    files: tuple[str, ...]
+    # Such as "RevMan 5 file".
+    format: str
+    title: str = ""
+    doi: str = ""
+    outcomes: tuple[Outcome, ...] = ()
+    # Spreadsheets stay as tables, since their outcomes depend on what each column is said to hold.
+    tables: tuple[Table, ...] = ()
+    # A later assessment takes precedence, and earlier ones fill its gaps.
+    assessments: tuple[Assessment, ...] = ()
+    characteristics: dict[str, Characteristics] = Field(default_factory=dict)
+    # Sentences on anything that had to be inferred in reading.
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,78 @@
+"""Text as people and their programs leave it, made fit to compare and show."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+_INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff]")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
+_BREAK_TAG = re.compile(r"</?(?:p|br|div|li|tr|ul|ol)(?:\s[^<>]*)?/?>", re.IGNORECASE)
+_OTHER_TAG = re.compile(r"</?[a-z][a-z0-9]*(?:\s[^<>]*)?/?>", re.IGNORECASE)
+_WORD = re.compile(r"[^\W\d_]+|\d+")
+_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])")
+_BLANKS = frozenset({"", "na", "n/a", "#n/a", "n.a.", "nr", "nan", "null", "-", "–", "—", "."})
+
+
+def tidy(text: str) -> str:
+    """Keeps line breaks, but no blank lines, doubled spaces or invisible characters."""
+    if text.isascii() and text.isprintable():
+        return " ".join(text.split())
+    visible = _INVISIBLE.sub("", unicodedata.normalize("NFC", text))
+    return "\n".join(filter(None, (" ".join(line.split()) for line in visible.splitlines())))
+
+
+def one_line(text: str) -> str:
+    return tidy(text).replace("\n", " ")
+
+
+def prose(text: str) -> str:
+    """Reviews quote their correspondence with trialists, whose addresses Tare must not keep."""
+    return tidy(_EMAIL.sub("[address removed]", text) if "@" in text else text)
+
+
+def from_html(text: str) -> str:
+    return prose(html.unescape(_OTHER_TAG.sub("", _BREAK_TAG.sub("\n", text))))
+
+
+def fold(text: str) -> str:
+    """Equal for two spellings that differ only in letter case, spacing or character width."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+@lru_cache(maxsize=4096)
+def key(text: str) -> str:
+    """Letters and digits alone, for matching headings and keywords."""
+    return "".join(_WORD.findall(fold(text)))
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(fold(_CAMEL_JOINT.sub(" ", text)))
+
+
+def is_blank(cell: str) -> bool:
+    return cell.lower() in _BLANKS
+
+
+def quoted(text: str) -> str:
+    line = one_line(text)
+    return f"“{line if len(line) <= 60 else line[:57] + '…'}”"
+
+
+def listed(items: Iterable[str], limit: int | None = 8, last: str = "and") -> str:
+    names = list(items)
+    if limit and len(names) > limit:
+        names[limit - 1 :] = [f"{len(names) - limit + 1:,} more"]
+    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def capped(problems: Iterable[str], limit: int = 20) -> list[str]:
+    shown = list(problems)
+    if len(shown) > limit:
+        shown[limit:] = [f"There are {counted(len(shown) - limit, 'more problem')}."]
+    return shown
