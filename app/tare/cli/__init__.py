@@ -4,6 +4,7 @@ import sys
 
 import typer
 
+from tare.cli import server
 from tare.cli.analyse import analyse
 from tare.errors import InputError, StanError
 
@@ -14,6 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(server.serve)
+app.command()(server.worker)
 app.command()(analyse)
 
 

@@ -1,0 +1,1 @@
+"""Staff accounts and their sign-ins. Assessors have no account."""

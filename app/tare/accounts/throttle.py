@@ -1,0 +1,24 @@
+"""Slows the guessing of passwords and codes."""
+
+from datetime import timedelta
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.orm import Session
+
+from tare.accounts.models import Failure
+from tare.accounts.tokens import hashed
+from tare.db.base import now
+
+WINDOW = timedelta(minutes=15)
+MESSAGE = "There have been too many wrong tries. Wait 15 minutes, then try again."
+
+
+def attempt(db: Session, key: str, limit: int) -> Failure | None:
+    """Counts a failure before the check, so that parallel guesses count. Delete it if the check passes."""
+    db.execute(delete(Failure).where(Failure.created_at < now() - WINDOW))
+    if db.scalars(select(func.count()).where(Failure.key == hashed(key))).one() >= limit:
+        return None
+    failure = Failure(key=hashed(key))
+    db.add(failure)
+    db.commit()
+    return failure

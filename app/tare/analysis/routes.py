@@ -1,0 +1,108 @@
+"""A meta-analysis with its first results, the choice of evidence, and starting a run."""
+
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from sqlalchemy import delete, select
+
+from tare.analysis import runs
+from tare.analysis.models import Run
+from tare.analysis.snapshots import without_opinions
+from tare.audit.models import Action
+from tare.domain.methods import Method
+from tare.domain.snapshot import Snapshot
+from tare.domain.trials import Counts
+from tare.elicitation.models import Answer, Assignment
+from tare.errors import InputError
+from tare.jobs.models import Job
+from tare.pipeline.evidence import BUILT_IN, evidence_problem
+from tare.pipeline.fit import fit
+from tare.pipeline.scales import analysed_measure
+from tare.reports.numbers import Numbers
+from tare.reports.tables.pooled import methods_table
+from tare.reports.tables.trials import arms, arms_heading, judged_domains
+from tare.reviews.access import Facilitator, Member
+from tare.reviews.models import MetaAnalysisRow, TrialRow
+from tare.reviews.trials import choose_evidence
+from tare.web.context import Id
+from tare.web.forms import Form, Posted
+from tare.web.templating import page, redirect
+
+router = APIRouter(prefix="/reviews/{review_id}")
+
+
+@router.get("/meta-analyses/{meta_analysis_id}")
+def show_meta_analysis(request: Request, access: Member, meta_analysis_id: Id) -> Response:
+    row = access.meta_analysis(meta_analysis_id)
+    snapshot = without_opinions(row)
+    value = snapshot.meta_analysis
+    suitable = [(name, each.title) for name, each in BUILT_IN.items() if not evidence_problem(each, value)]
+    response = page(
+        request,
+        "analysis/meta_analysis.html",
+        row=row,
+        measure=analysed_measure(value),
+        counts=isinstance(value.trials[0].data, Counts),
+        domains=judged_domains(value),
+        arms_heading=arms_heading(value),
+        evidence_options=[("", "No evidence"), *suitable],
+        form=Form({"evidence": row.evidence and row.evidence.name}),
+        **_first_look(snapshot),
+    )
+    access.sees_results()
+    return response
+
+
+def _first_look(snapshot: Snapshot) -> dict[str, Any]:
+    trials = snapshot.meta_analysis.trials
+    try:
+        result = fit(snapshot)
+    except InputError as error:
+        rows = [(trial, arms(trial), "") for trial in trials]
+        return {"first_look": None, "problems": error.problems, "notes": (), "trials": rows}
+    needs_no_opinion = (Method.UNADJUSTED, Method.EVIDENCE)
+    problems = dict.fromkeys(result.unavailable[m] for m in needs_no_opinion if m in result.unavailable)
+    numbers = Numbers.of(result)
+    estimates = {name: numbers.interval(observed) for name, observed in result.observed.items()}
+    return {
+        "first_look": methods_table(snapshot, result.model_copy(update={"unavailable": {}})),
+        "problems": problems,
+        "notes": result.notes,
+        "trials": [(trial, arms(trial), estimates.get(trial.name, "Not estimable")) for trial in trials],
+    }
+
+
+@router.post("/meta-analyses/{meta_analysis_id}/evidence")
+def set_evidence(access: Facilitator, meta_analysis_id: Id, form: Posted) -> Response:
+    row, name = access.meta_analysis(meta_analysis_id), form.text("evidence")
+    if name and name not in BUILT_IN:
+        raise InputError("Choose one of the evidence sets in the list.")
+    choose_evidence(access, row, BUILT_IN.get(name))
+    return redirect(row.url, "The evidence is chosen." if name else "No evidence is in use.")
+
+
+@router.post("/meta-analyses/{meta_analysis_id}/delete")
+def delete_meta_analysis(access: Facilitator, meta_analysis_id: Id) -> Response:
+    db, row = access.db, access.meta_analysis(meta_analysis_id)
+    answers = select(Answer.id).join(Answer.assignment).join(Assignment.trial)
+    if db.scalar(answers.where(TrialRow.meta_analysis_id == row.id).limit(1)):
+        raise InputError(
+            "Assessors have answered on these trials, and deleting them would lose those answers."
+        )
+    own_runs = select(Run.id).filter_by(meta_analysis_id=row.id)
+    db.execute(
+        delete(Job).where(Job.kind.in_(kind.name for kind in runs.RUN_JOBS), Job.subject_id.in_(own_runs))
+    )
+    db.execute(delete(MetaAnalysisRow).filter_by(id=row.id))
+    access.record(Action.META_ANALYSIS_DELETED, row.title)
+    return redirect(access.review.url, "The meta-analysis is deleted.")
+
+
+@router.post("/meta-analyses/{meta_analysis_id}/runs")
+def start_run(access: Facilitator, meta_analysis_id: Id) -> Response:
+    return redirect(runs.start_run(access, access.meta_analysis(meta_analysis_id)).url)
+
+
+@router.get("/runs")
+def list_runs(request: Request, access: Member) -> Response:
+    return page(request, "analysis/runs.html", runs=runs.runs_of(access))

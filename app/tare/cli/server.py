@@ -1,0 +1,77 @@
+"""`tare serve`, `tare worker` and `tare demo`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from tare.errors import InputError
+
+if TYPE_CHECKING:
+    from tare.db.engine import Database
+    from tare.settings import Settings
+
+Port = Annotated[int | None, typer.Option(min=0, max=65535, help="The port to listen on. [default: 8000]")]
+Host = Annotated[str | None, typer.Option(help="The address to listen on. [default: 127.0.0.1]")]
+Data = Annotated[Path | None, typer.Option(file_okay=False, help="The folder that holds Tare's data.")]
+
+
+def read_settings(**flags: Any) -> "Settings":
+    from pydantic import ValidationError
+
+    from tare.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise InputError(
+            *(f"TARE_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+        ) from error
+
+
+def open_database(settings: "Settings") -> "Database":
+    from sqlalchemy.exc import DBAPIError
+
+    from tare.db.engine import Database
+    from tare.db.migrate import migrate
+
+    try:
+        database = Database(settings)
+        migrate(database)
+    except OSError as error:
+        raise InputError(f"Cannot use the data folder {settings.data}: {error.strerror}.") from error
+    except DBAPIError as error:
+        raise InputError(f"Cannot open the database: {error.orig}") from error
+    return database
+
+
+def serve(
+    port: Port = None,
+    host: Host = None,
+    data: Data = None,
+    worker: Annotated[bool, typer.Option(help="Run a worker beside the web app.")] = True,
+) -> None:
+    """Run the web app and a worker."""
+    from tare import server
+    from tare.accounts.service import set_up_link
+    from tare.web.app import create_app
+
+    settings = read_settings(port=port, host=host, data=data)
+    listener = server.listen(settings)
+    database = open_database(settings)
+    app = create_app(database)
+    with database.writing() as db:
+        link = set_up_link(db)
+    typer.echo(f"Tare is at {settings.public_url}")
+    if link:
+        typer.echo(
+            f"Make the first administrator with this link, which works once:\n{settings.public_url}{link}"
+        )
+    server.serve(app, listener, with_worker=worker)
+
+
+def worker(data: Data = None, parent: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
+    """Run a worker alone."""
+    from tare.worker import work
+
+    work(open_database(read_settings(data=data)), parent=parent)

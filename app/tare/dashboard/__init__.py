@@ -1,0 +1,1 @@
+"""A review's overview: the checklist from import to report."""

@@ -1,0 +1,1 @@
+"""The workshop: assessors, their allocation, the stages, and every answer."""

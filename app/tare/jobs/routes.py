@@ -1,0 +1,47 @@
+"""Follows jobs live, and cancels or retries them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+from sqlalchemy import select
+
+from tare.audit.models import Action
+from tare.jobs import service
+from tare.jobs.models import Job
+from tare.reviews.access import Access, Facilitator, Member, or_404
+from tare.web.context import Id
+from tare.web.templating import fragment
+
+router = APIRouter(prefix="/reviews/{review_id}/jobs")
+
+
+def _job(access: Access, job_id: int) -> Job:
+    return or_404(access.db.scalar(select(Job).filter_by(review_id=access.review_id, id=job_id)))
+
+
+@router.get("/{job_id}")
+def follow(
+    request: Request, access: Member, job_id: Id, refresh: Annotated[bool, Query()] = True
+) -> Response:
+    """When the job ends the page reloads or, without `refresh`, is sent a `job-ended` event."""
+    job = _job(access, job_id)
+    response = fragment(request, "jobs/status.html", job=job, refresh=refresh)
+    if not job.active:
+        response.headers.update({"HX-Refresh": "true"} if refresh else {"HX-Trigger": "job-ended"})
+    return response
+
+
+@router.post("/{job_id}/cancel")
+def cancel(access: Facilitator, job_id: Id) -> Response:
+    job = _job(access, job_id)
+    if service.cancel(access.db, job):
+        access.record(Action.JOB_CANCELLED, job.title)
+    return Response(status_code=204, headers={"HX-Refresh": "true"})
+
+
+@router.post("/{job_id}/retry")
+def retry(access: Member, job_id: Id) -> Response:
+    job = _job(access, job_id)
+    if service.retry(access.db, job):
+        access.record(Action.JOB_RETRIED, job.title)
+    return Response(status_code=204, headers={"HX-Refresh": "true"})

@@ -1,0 +1,1 @@
+"""Reviews, their members, and their meta-analyses, trials and sheets."""

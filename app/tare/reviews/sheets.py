@@ -1,0 +1,70 @@
+"""A trial's information sheet. It has no place for results, and withholds sentences that may hint at them."""
+
+import re
+from collections.abc import Mapping
+
+from tare.domain.base import Frozen
+from tare.domain.judgements import Domain, Risk
+from tare.domain.trials import Characteristics, Trial
+
+WITHHELD = "[Sentence withheld.]"
+TEXT_LABELS = {name: name.capitalize() for name in Characteristics.model_fields} | {
+    domain.value: domain.label for domain in Domain
+}
+
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\bv\.)(\s+)(?=[A-Z\"“‘'(\[])|(\n+)")
+_OUTCOME = r"(?:died|deaths?|dead|surviv\w+|recover\w+|relapse\w*|respon[ds]\w*|cured?|improved|events?)"
+_RESULT_HINTS = re.compile(
+    "|".join(
+        (
+            r"\bp\s*(?:-?\s*values?)?\s*(?:[=<>≤≥]|of\b|was\b)",
+            r"\b(?:in|non-?)?significan(?:t|tly|ce)\b",
+            r"\b(?:odds|risk|hazard|rate) ratios?\b|\brelative risk\b|\bmean difference\b|\beffect size\b",
+            r"(?-i:\b(?:OR|RR|HR|MD|SMD|NNT)\b)\W{0,4}(?:of |was )?\d",
+            r"\bconfidence interval|\b9[059]\s*%\s*C(?:r?I)\b",
+            r"\b(?:superior|inferior|outperform\w*|(?:more|less) effective|ineffective|efficacious)\b",
+            r"\b(?:better|worse|fewer|higher|lower|faster|shorter|longer|more|less)\b[^.]{0,60}"
+            r"\b(?:than|in the)\b[^.]{0,40}\b(?:group|arm|placebo|controls?)\b",
+            r"\b(?:reduc|increas|decreas|improv)\w+\b[^.]{0,40}\b(?:by|of)\s+\d",
+            r"\bno (?:difference|effect|benefit)\b|\b(?:results|findings) (?:show|suggest|favour|favor|indicate)",
+            r"\bin favou?r of\b|\bfor (?:benefit|harm|futility|efficacy)\b|\black of (?:efficacy|effect)\b",
+            rf"\d[^.]{{0,40}}\b{_OUTCOME}\b[^.]{{0,80}}\b(?:groups?|arms?|placebo|controls?)\b",
+            rf"\b{_OUTCOME}\b[^.]{{0,40}}\d[^.]{{0,60}}\b(?:groups?|arms?|placebo|controls?|vs|versus)\b",
+            rf"\b(?:groups?|arms?|placebo|controls?)\b[^.]{{0,60}}\b(?:\d+|one|two|three|none)\b"
+            rf"[^.]{{0,30}}\b{_OUTCOME}\b",
+            r"\d\s*(?:%|/\s*\d+)\)?\s*(?:vs?\.?|versus|compared (?:with|to))\s*\(?\d",
+        )
+    ),
+    re.IGNORECASE,
+)
+
+
+class Sheet(Frozen):
+    size: int | None
+    risks: dict[Domain, Risk]
+    # The characteristics, and the support for each judgement, under the keys of TEXT_LABELS.
+    texts: dict[str, str]
+
+
+def imported_texts(trial: Trial) -> dict[str, str]:
+    support = {domain.value: judgement.support for domain, judgement in trial.judgements.items()}
+    return dict.fromkeys(TEXT_LABELS, "") | trial.characteristics.model_dump() | support
+
+
+def sheet_of(trial: Trial, edited: Mapping[str, str]) -> Sheet:
+    """The facilitator's own wording stands as they wrote it. Other text is screened first."""
+    texts = {
+        key: edited[key] if key in edited else withhold(text) for key, text in imported_texts(trial).items()
+    }
+    risks = {domain: judgement.risk for domain, judgement in trial.judgements.items()}
+    return Sheet(size=trial.size, risks=risks, texts=texts)
+
+
+def revealing_sentences(text: str) -> list[str]:
+    return [part for part in _SENTENCE_BREAK.split(text) if part and _RESULT_HINTS.search(part)]
+
+
+def withhold(text: str) -> str:
+    return "".join(
+        WITHHELD if _RESULT_HINTS.search(part) else part for part in _SENTENCE_BREAK.split(text) if part
+    )

@@ -1,0 +1,1 @@
+"""What every page shares: the app factory, middleware, templating, forms and static files."""

@@ -1,0 +1,58 @@
+"""Puts the web app together."""
+
+from urllib.parse import urlsplit
+
+from anyio import Semaphore
+from fastapi import FastAPI
+from fastapi.middleware.gzip import GZipMiddleware
+from fastapi.middleware.trustedhost import TrustedHostMiddleware
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy import select
+
+from tare.accounts import routes as accounts
+from tare.analysis import routes as analysis
+from tare.dashboard import routes as dashboard
+from tare.db.engine import POOL_SIZE, Database
+from tare.jobs import routes as jobs
+from tare.reviews import routes as reviews
+from tare.web.context import Db
+from tare.web.errors import handle_errors
+from tare.web.rules import PUBLIC, require_rules
+from tare.web.security import SecurityMiddleware
+from tare.web.templating import STATIC
+
+_ROUTERS = (
+    accounts.router,
+    reviews.router,
+    dashboard.router,
+    analysis.router,
+    jobs.router,
+)
+
+
+def create_app(database: Database) -> FastAPI:
+    settings = database.settings
+    # A router that takes uploads sets its own, larger limit.
+    app = FastAPI(title="Tare", openapi_url=None, max_body_size=2**20)
+    app.state.settings = settings
+    app.state.database = database
+    app.state.demo = False
+    app.state.connections = Semaphore(POOL_SIZE)
+
+    @app.get("/healthz", dependencies=PUBLIC)
+    def health(db: Db) -> dict[str, str]:
+        db.execute(select(1))
+        return {"status": "ok"}
+
+    for router in _ROUTERS:
+        app.include_router(router)
+    require_rules(app)
+    app.mount("/static", StaticFiles(directory=STATIC))
+    handle_errors(app)
+
+    hosts = ["localhost", "127.0.0.1", str(urlsplit(settings.public_url).hostname)]
+    hosts += settings.allowed_hosts.replace(",", " ").split()
+    app.add_middleware(GZipMiddleware, compresslevel=5)
+    app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)
+    app.add_middleware(SecurityMiddleware)
+    return app

@@ -1,0 +1,64 @@
+"""Turns exceptions into pages that say what happened and what to do."""
+
+import logging
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from sqlalchemy.exc import DBAPIError
+from starlette.exceptions import HTTPException
+
+from tare.errors import InputError
+from tare.web.templating import page, redirect
+
+_log = logging.getLogger(__name__)
+
+_EXPLANATIONS = {
+    403: ("You cannot do that", "Your role does not allow it. Ask a facilitator or an administrator."),
+    404: ("Page not found", "It does not exist, or it belongs to a review that you are not part of."),
+    413: ("That is too large", "A file may be at most 50 MB, and any other form 1 MB. Nothing was saved."),
+}
+
+
+class SignInNeededError(Exception):
+    def __init__(self, at: str) -> None:
+        self.at = at
+
+
+def handle_errors(app: FastAPI) -> None:
+    def problem(request: Request, status: int, heading: str, *problems: str) -> Response:
+        return page(request, "error.html", status=status, heading=heading, problems=problems)
+
+    @app.exception_handler(SignInNeededError)
+    def sign_in(request: Request, error: SignInNeededError) -> Response:
+        if "hx-request" in request.headers:
+            return Response(status_code=401, headers={"HX-Refresh": "true"})
+        query = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" else ""
+        return redirect(error.at + query)
+
+    @app.exception_handler(InputError)
+    def bad_input(request: Request, error: InputError) -> Response:
+        return problem(request, 422, "Nothing was changed", *error.problems)
+
+    @app.exception_handler(HTTPException)
+    def refused(request: Request, error: HTTPException) -> Response:
+        explanation = _EXPLANATIONS.get(error.status_code, ("That did not work", error.detail))
+        response = problem(request, error.status_code, *explanation)
+        response.headers.update(error.headers or {})
+        return response
+
+    @app.exception_handler(RequestValidationError)
+    def bad_address(request: Request, _: RequestValidationError) -> Response:
+        return problem(request, 404, *_EXPLANATIONS[404])
+
+    @app.exception_handler(DBAPIError)
+    def database_failed(request: Request, error: DBAPIError) -> Response:
+        _log.error("The database failed: %s", type(error.orig).__name__)
+        heading = "Not saved" if request.method == "POST" else "Tare cannot reach its database"
+        return problem(request, 503, heading, "The database did not take the request. Go back and try again.")
+
+    @app.exception_handler(Exception)
+    def crashed(request: Request, _: Exception) -> Response:
+        return problem(
+            request, 500, "Something went wrong", "Nothing was saved. The server's log has the cause."
+        )

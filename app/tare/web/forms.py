@@ -1,0 +1,102 @@
+"""A form's values, and the error to show beside each field."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Annotated, Any, TypeVar
+
+from fastapi import Depends, Request
+from starlette.datastructures import FormData, UploadFile
+
+Choice = TypeVar("Choice", bound=StrEnum)
+
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+EMAIL = re.compile(r"[^@\s,;:<>()\[\]\\\"]+@[^@\s,;:<>()\[\]\\\"]+")
+
+
+class Form:
+    """Each reader returns a usable value and notes any error, so that one pass finds them all."""
+
+    def __init__(self, values: FormData | Mapping[str, Any] | None = None) -> None:
+        self.data = values if isinstance(values, FormData) else FormData(list(_pairs(values or {})))
+        self.errors: dict[str, str] = {}
+
+    @property
+    def valid(self) -> bool:
+        return not self.errors
+
+    def reject(self, name: str, message: str) -> None:
+        self.errors.setdefault(name, message)
+
+    def raw(self, name: str) -> str:
+        value = self.data.get(name)
+        return value if isinstance(value, str) else ""
+
+    def all(self, name: str) -> list[str]:
+        return [value for value in self.data.getlist(name) if isinstance(value, str)]
+
+    def flag(self, name: str) -> bool:
+        return bool(self.raw(name))
+
+    def upload(self, name: str) -> UploadFile | None:
+        value = self.data.get(name)
+        return value if isinstance(value, UploadFile) and value.filename else None
+
+    def text(self, name: str, missing: str = "", *, limit: int = 200) -> str:
+        """`missing` is the error for an empty field. Without it the field is optional."""
+        value = _CONTROL_CHARACTERS.sub("", self.raw(name)).strip()
+        if missing and not value:
+            self.reject(name, missing)
+        if len(value) > limit:
+            self.reject(name, f"Use at most {limit:,} characters. This has {len(value):,}.")
+        return value
+
+    def email(self, name: str, missing: str = "") -> str:
+        value = self.text(name, missing).lower()
+        if value and not EMAIL.fullmatch(value):
+            self.reject(name, "Enter an email address like name@example.org.")
+        return value
+
+    def number(self, name: str, missing: str = "") -> float | None:
+        value = self.text(name, missing).replace("−", "-")
+        if _THOUSANDS_OR_DECIMAL.fullmatch(value):
+            self.reject(
+                name, f"{value} could mean {value.replace(',', '.')} or {value.replace(',', '')}. Type one."
+            )
+        elif _NUMBER.fullmatch(value) and math.isfinite(number := float(value.replace(",", "."))):
+            return number
+        elif value:
+            self.reject(name, "Enter a number, such as 0.85.")
+        return None
+
+    def whole(self, name: str, missing: str = "", *, low: int = 0, high: int = 2**31 - 1) -> int | None:
+        value = self.text(name, missing)
+        if re.fullmatch(r"[0-9]{1,10}", value) and low <= int(value) <= high:
+            return int(value)
+        if value:
+            self.reject(name, f"Enter a whole number from {low:,} to {high:,}.")
+        return None
+
+    def choice(self, name: str, choices: type[Choice], missing: str) -> Choice | None:
+        try:
+            return choices(self.raw(name))
+        except ValueError:
+            self.reject(name, missing)
+            return None
+
+
+def _pairs(values: Mapping[str, Any]) -> Iterable[tuple[str, str | UploadFile]]:
+    for name, value in values.items():
+        for item in value if isinstance(value, list | tuple | set) else [value]:
+            if item is not None and item is not False:
+                yield name, str(item)
+
+
+async def _posted(request: Request) -> Form:
+    return Form(await request.form()) if request.method == "POST" else Form()
+
+
+Posted = Annotated[Form, Depends(_posted)]

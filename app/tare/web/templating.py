@@ -1,0 +1,72 @@
+"""Turns templates into responses."""
+
+import hashlib
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote
+
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse, Response
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from tare.reports.words import counted
+from tare.resources import shipped_folder
+from tare.web.forms import Form
+
+STATIC = Path(__file__).parent / "static"
+_NOTICE_COOKIE = "tare_notice"
+
+
+@cache
+def static(name: str) -> str:
+    """The address changes with the file's content, so browsers can keep it for good."""
+    return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
+
+
+def when(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b %Y, %H:%M} UTC"
+
+
+templates = Environment(
+    loader=FileSystemLoader(shipped_folder("templates")),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+templates.globals["static"] = static
+templates.filters.update(counted=counted, when=when)
+
+
+def page(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:
+    """A whole page. It also sees what access rules put on `request.state`, such as `user` and `review`."""
+    form = context.setdefault("form", Form())
+    notice = unquote(request.cookies.get(_NOTICE_COOKIE, ""))
+    response = fragment(
+        request, template, status=422 if form.errors and status == 200 else status, notice=notice, **context
+    )
+    if notice:
+        response.delete_cookie(_NOTICE_COOKIE)
+    return response
+
+
+def fragment(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:
+    shared = {"user": None, "review": None, "path": request.url.path, "demo": request.app.state.demo}
+    shared |= request.scope.get("state", {})
+    return HTMLResponse(templates.get_template(template).render(shared | context), status)
+
+
+def redirect(to: str, notice: str = "") -> Response:
+    """Go to another page after a POST, which shows the notice once."""
+    response = RedirectResponse(to, 303)
+    if notice:
+        response.set_cookie(_NOTICE_COOKIE, quote(notice[:400]), max_age=60, httponly=True, samesite="strict")
+    return response
+
+
+def download(content: bytes | str, filename: str, media_type: str) -> Response:
+    disposition = f"attachment; filename*=utf-8''{quote(filename, safe='')}"
+    return Response(content, media_type=media_type, headers={"Content-Disposition": disposition})

@@ -1,0 +1,43 @@
+"""The background worker: a huey consumer for each lane, and a sweep for lost jobs."""
+
+import logging
+import os
+import signal
+import time
+from functools import partial
+from importlib import import_module
+
+from sqlalchemy.exc import DBAPIError
+
+from tare.analysis.runs import RUN_JOBS
+from tare.db.engine import Database
+from tare.jobs.models import Lane
+from tare.jobs.queue import queue_for
+from tare.jobs.runner import run_job, sweep
+
+_log = logging.getLogger(__name__)
+
+KINDS = {kind.name: kind for kind in (*RUN_JOBS,)}
+_THREADS_A_LANE = 2
+
+
+def work(database: Database, *, parent: int | None = None) -> None:
+    """Work until stopped or, given a parent's process id, until that parent has gone."""
+    for lane in Lane:
+        queue = queue_for(database, lane)
+        queue.handler = partial(run_job, database, KINDS)
+        queue.huey.create_consumer(
+            workers=_THREADS_A_LANE, periodic=False, initial_delay=0.02, max_delay=0.1
+        ).start()
+    # huey would wait for a running fit. Stopping at once is safe, because a sweep requeues it.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: os._exit(0))
+    # Loaded now, so that the first run does not wait for them.
+    import_module("tare.reports.figures")
+    while parent is None or os.getppid() == parent:
+        try:
+            sweep(database)
+        except DBAPIError:
+            _log.warning("The database is out of reach")
+        time.sleep(1)
+    os._exit(0)

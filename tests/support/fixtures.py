@@ -1,0 +1,62 @@
+"""Fixtures for tests of the web app. Imports wait until a fixture is used, which keeps other tests quick."""
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from tests.support.databases import Postgres
+
+    server = Postgres()
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def engine(request):
+    return request.param
+
+
+@pytest.fixture
+def settings(engine, request, tmp_path):
+    from tare.settings import Settings
+    from tests.support.databases import free_port
+
+    url = request.getfixturevalue("postgres").new_database() if engine == "postgresql" else None
+    return Settings(data=tmp_path / "data", database_url=url, port=free_port())
+
+
+@pytest.fixture
+def database(settings):
+    from tare.cli.server import open_database
+
+    database = open_database(settings)
+    yield database
+    database.close()
+
+
+@pytest.fixture
+def site(database):
+    from tests.support.site import Site
+
+    return Site(database)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from tests.support.live import chromium
+
+    with chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def tabs(browser, site):
+    """A browser on `tare serve`, worker included."""
+    from tests.support.live import Tabs, serving
+
+    with serving(site.database.settings):
+        opened = Tabs(browser, site)
+        yield opened
+        opened.close()
+    assert opened.errors == []
