@@ -63,6 +63,7 @@ def analyse(
         Texts, _flag("[STEM=]same|separate", "Whether names with one stem are one trial.")
     ] = None,
     leave_out: Annotated[Texts, _flag("TRIAL", "Leave this trial out.")] = None,
+    unticked: Annotated[Text, _flag("leave-out|include", "Trials that the review gave no weight.")] = None,
     faulty: Annotated[Text, _flag("leave-out", "Go on without the rows that have faults.")] = None,
     match: Annotated[Texts, _flag("TRIAL=NAME|accept|none", "A trial's name in the judgements.")] = None,
     word: Annotated[Texts, _flag("WORD=RISK", "What a word means: low, unclear, high or none.")] = None,
@@ -75,6 +76,9 @@ def analyse(
     missing: Annotated[
         Text, _flag("keep|unclear|high|leave-out", "What to do about missing judgements.")
     ] = None,
+    outcome_name: Annotated[Text, _flag("TEXT", "What to call the outcome in the report.")] = None,
+    first_arm: Annotated[Text, _flag("TEXT", "What to call the file's first arm.")] = None,
+    second_arm: Annotated[Text, _flag("TEXT", "What to call its second arm.")] = None,
     # The model's options.
     tau_prior: Annotated[Text, _flag("FAMILY:SCALE", "Such as half-normal:0.5. Default: uniform:2.")] = None,
     effect_prior_sd: Annotated[Number, _flag("SD", "Of the effect's normal prior. Default: 316.")] = None,

@@ -92,6 +92,17 @@ def with_arms_swapped(data: Data) -> Data:
     return type(data)(**swapped)
 
 
+def with_non_events(data: Data) -> Data:
+    if not isinstance(data, Counts):
+        return data
+    return data.model_copy(
+        update={
+            "events_treat": data.n_treat - data.events_treat,
+            "events_ctrl": data.n_ctrl - data.events_ctrl,
+        }
+    )
+
+
 def _by_name(place: str, trial: str) -> str:
     return f"{place} ({trial[:60]})" if trial else place
 

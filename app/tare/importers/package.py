@@ -220,6 +220,7 @@ class _RowReader:
             subgroup=subgroup.id if subgroup else "",
             in_overall=applies != "subgrouponly",
             in_subgroup=applies != "overallonly",
+            estimable=_pooled(record) is not None,
             footnote=_plain(record, "Footnotes"),
             entries=self.judgements.entries(line, trial, html=True),
         )

@@ -1,27 +1,22 @@
 """What would be imported, given the answers so far. The browser and the command line both go through here."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from tare.domain.trials import MAX_TRIALS, Characteristics, Counts, MetaAnalysis, Trial
+from tare.domain.trials import MAX_TRIALS, Characteristics, MetaAnalysis, Trial
 from tare.errors import InputError
 from tare.importers.columns import ROLES
 from tare.importers.figures import (
-    Data,
-    FaultError,
-    UnusableError,
-    locate,
-    trial_data,
     with_arms_swapped,
 )
 from tare.importers.judging import judge, settle_missing
 from tare.importers.meaning import Meaning, ask_meaning
-from tare.importers.questions import JUDGEMENT_TOPICS, Answers, Interview, Option, Question, Topic
-from tare.importers.repeats import Merged, Part, merge
+from tare.importers.questions import JUDGEMENT_TOPICS, Answers, Interview, Question, Topic
+from tare.importers.repeats import Merged, merge
+from tare.importers.screening import usable_rows
 from tare.importers.selection import ask_columns, choose_outcome, choose_subgroup, describe, list_outcomes
 from tare.importers.source import Kind, Outcome, Row, Source, Subgroup
-from tare.importers.text import capped, counted, fold, key, listed, quoted
+from tare.importers.text import capped, counted, fold, key, listed, one_line, quoted
 
 __all__ = ["Answers", "Preview", "RowAccount", "preview"]
 
@@ -112,11 +107,13 @@ def preview(source: Source, answers: Answers, outcomes: tuple[Outcome, ...] | No
         raise InputError(f"{source.files[0]}, {describe(outcome)}: {outcome.unsupported}")
     if outcome.trial_count > MAX_TRIALS:
         raise _too_many(source)
+    labels = {"name": answers.outcome_name, "treatment": answers.first_arm, "control": answers.second_arm}
+    outcome = outcome.model_copy(update={field: one_line(text) for field, text in labels.items() if text})
     interview.choices += [*source.notes, *_reading_notes(outcome)]
     subgroup = choose_subgroup(outcome, interview)
     awaits_subgroup = any(question.is_open for question in interview.questions)
     meaning = ask_meaning(outcome, interview)
-    parts, fates = _usable_rows(outcome, subgroup, meaning, interview)
+    parts, fates = usable_rows(outcome, subgroup, meaning, interview)
     if awaits_subgroup:
         parts, fates = [], fates | {part.position: "Waits for your choice of subgroup" for part in parts}
     merged, merged_fates = merge(parts, outcome, interview)
@@ -170,75 +167,6 @@ def preview(source: Source, answers: Answers, outcomes: tuple[Outcome, ...] | No
             ),
         ),
     )
-
-
-def _usable_rows(
-    outcome: Outcome, subgroup: Subgroup | None, meaning: Meaning, interview: Interview
-) -> tuple[list[Part], dict[int, str]]:
-    unwanted = set(map(fold, interview.answers.leave_out))
-    parts: list[Part] = []
-    fates: dict[int, str] = {}
-    faults: dict[int, tuple[str, ...]] = {}
-    left_out: dict[str, list[str]] = defaultdict(list)
-    for position, row in enumerate(outcome.rows):
-        if not row.is_in(subgroup):
-            fates[position] = "Not in the chosen subgroup" if subgroup else "Only for a subgroup’s analysis"
-            continue
-        reason = row.left_out or ("it was left out on request" if fold(row.trial) in unwanted else "")
-        if not reason and row.faults:
-            faults[position] = row.faults
-        elif not reason and not any(row.values.values()) and (outcome.recipe or not row.values):
-            reason = "it has no data"
-        elif not reason:
-            try:
-                parts.append(Part(position, row, _data(row, outcome, meaning)))
-            except FaultError as fault:
-                if isinstance(fault, UnusableError) and outcome.recipe:
-                    reason = fault.reason
-                else:
-                    faults[position] = (f"{locate(row, outcome, fault.role)}: {fault}",)
-        if reason:
-            fates[position] = f"Left out: {reason}"
-            left_out[reason].append(row.trial or row.where)
-    interview.choices += [f"Left out, as {reason}: {listed(rows, 30)}." for reason, rows in left_out.items()]
-    if faults:
-        is_settled = _ask_faulty(faults, outcome, interview)
-        fates |= dict.fromkeys(faults, "Left out: it has a fault" if is_settled else "Has a fault")
-    return parts, fates
-
-
-def _data(row: Row, outcome: Outcome, meaning: Meaning) -> Data:
-    is_ratio = bool(meaning.measure and meaning.measure.is_ratio)
-    data = trial_data(
-        row,
-        outcome,
-        ratios=is_ratio and meaning.logged is False,
-        logarithms=is_ratio and meaning.logged is True,
-    )
-    if meaning.count_non_events and isinstance(data, Counts):
-        return data.model_copy(
-            update={
-                "events_treat": data.n_treat - data.events_treat,
-                "events_ctrl": data.n_ctrl - data.events_ctrl,
-            }
-        )
-    return data
-
-
-def _ask_faulty(faults: dict[int, tuple[str, ...]], outcome: Outcome, interview: Interview) -> bool:
-    answer = interview.ask(
-        Question(
-            topic=Topic.FAULTY,
-            text=f"{counted(len(faults), 'row')} cannot be analysed.",
-            hint="Correct the file and import it again, or go on without them.",
-            details=tuple(capped(message for messages in faults.values() for message in messages)),
-            options=(Option("leave-out", "Leave these rows out"),),
-        )
-    )
-    if answer:
-        names = (outcome.rows[position].trial or outcome.rows[position].where for position in faults)
-        interview.choices.append(f"Left out for faults in their figures: {listed(names, 30)}.")
-    return bool(answer)
 
 
 def _reading_notes(outcome: Outcome) -> list[str]:

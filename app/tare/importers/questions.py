@@ -22,6 +22,7 @@ class Topic(StrEnum):
     DESIGN = "design"
     EVENT = "event"
     FLATTERED = "flattered"
+    UNTICKED = "unticked"
     FAULTY = "faulty"
     LINK = "link"
     REPEATS = "repeats"
@@ -50,6 +51,7 @@ class Answers(Frozen):
     design: str = ""
     event: str = ""
     flattered: str = ""
+    unticked: str = ""
     faulty: str = ""
     link: BySubject = ""
     repeats: BySubject = ""
@@ -60,7 +62,12 @@ class Answers(Frozen):
     group: BySubject = ""
     conflict: BySubject = ""
     missing: str = ""
+    # The rest answer no question.
     leave_out: tuple[str, ...] = ()
+    # What to call the outcome and the file's first and second arms, in place of the file's own words.
+    outcome_name: str = ""
+    first_arm: str = ""
+    second_arm: str = ""
 
     def by_subject(self, topic: Topic) -> dict[str, str]:
         given: BySubject = getattr(self, topic)

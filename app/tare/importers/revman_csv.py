@@ -200,4 +200,11 @@ class _Reader:
     def _row(self, line: Line, record: Record, columns: dict[str, int], subgroup: str) -> Row:
         trial = one_line(record["name"])
         values, faults = read_figures(self.table, line, trial, columns, self.numbers)
-        return Row(trial=trial, where=self.table.where(line), values=values, faults=faults, subgroup=subgroup)
+        return Row(
+            trial=trial,
+            where=self.table.where(line),
+            values=values,
+            faults=faults,
+            subgroup=subgroup,
+            estimable=_pooled(record) is not None,
+        )

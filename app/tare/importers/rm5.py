@@ -210,7 +210,15 @@ def _row(element: Element, where: str, subgroup: str, attributes: dict[str, str]
     cells = {role: element.get(name, "") for role, name in attributes.items()}
     values, faults = read_cells(cells, _NUMBERS, lambda role: f"{where}, column {attributes[role]} ({trial})")
     footnote = _line(element.find("FOOTNOTE")) if len(element) else ""
-    return Row(trial=trial, where=where, values=values, faults=faults, subgroup=subgroup, footnote=footnote)
+    return Row(
+        trial=trial,
+        where=where,
+        values=values,
+        faults=faults,
+        subgroup=subgroup,
+        footnote=footnote,
+        estimable=element.get("ESTIMABLE") != "NO",
+    )
 
 
 def _pooled(element: Element) -> Pooled | None:

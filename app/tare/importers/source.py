@@ -1,5 +1,6 @@
 """What a reviewer's files say, before any question is answered. It holds no contact details."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from pydantic import Field
@@ -55,6 +56,8 @@ class Row(Frozen):
     subgroup: str = ""
     in_overall: bool = True
     in_subgroup: bool = True
+    # False where RevMan shows "not estimable", which it also does for a trial that the authors unticked.
+    estimable: bool = True
     footnote: str = ""
     rob_score: float | None = None
     entries: tuple[Entry, ...] = ()
@@ -127,10 +130,35 @@ class Outcome(Frozen):
     @property
     def adds_up(self) -> bool:
         """Whether the rows come to the totals that the file stores, if it stores any."""
+        unticked = set(map(id, self.unticked))
+        return (
+            self._comes_to_totals(self.rows)
+            or self._comes_to_totals([row for row in self.rows if row.estimable])
+            or self._comes_to_totals([row for row in self.rows if id(row) not in unticked])
+        )
+
+    @property
+    def unticked(self) -> list[Row]:
+        """Rows with an effect to give, which the review nevertheless left out of its analysis."""
+        if not any(row.estimable for row in self.rows) or (self.totals and self._comes_to_totals(self.rows)):
+            return []
+        return [row for row in self.rows if not row.estimable and _has_effect(row.values)]
+
+    def _comes_to_totals(self, rows: Sequence[Row]) -> bool:
         return all(
-            sum(row.values.get(role, 0) for row in self.rows if row.in_overall) == total
+            sum(row.values.get(role, 0) for row in rows if row.in_overall) == total
             for role, total in self.totals.items()
         )
+
+
+def _has_effect(values: dict[str, float]) -> bool:
+    if "events_treat" in values:
+        events = values["events_treat"] + values.get("events_ctrl", 0)
+        sizes = values.get("n_treat", 0), values.get("n_ctrl", 0)
+        return all(sizes) and 0 < events < sum(sizes)
+    return bool(
+        values.get("se") or all(values.get(role) for role in ("sd_treat", "sd_ctrl", "n_treat", "n_ctrl"))
+    )
 
 
 class Source(Frozen):

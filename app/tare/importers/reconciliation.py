@@ -1,0 +1,120 @@
+"""The steps from a review's own pooled result to the trials as Tare will analyse them."""
+
+import math
+from contextlib import suppress
+from dataclasses import dataclass
+
+from tare.domain.measures import Measure
+from tare.importers.figures import Data, FaultError, trial_data, with_non_events
+from tare.importers.preview import Preview
+from tare.importers.recipe import pool
+from tare.importers.source import Kind, Outcome, Pooled, Recipe, Subgroup
+
+
+@dataclass(frozen=True)
+class Step:
+    title: str
+    measure: str
+    model: str
+    pooled: Pooled | None
+    explanation: str = ""
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    steps: tuple[Step, ...]
+    # Whether the imported rows give the review's result by its own method. None if it shows no result.
+    reproduced: bool | None
+    # Why Tare's own model will differ from the last step.
+    model_difference: str
+
+
+def reconcile(preview: Preview) -> Reconciliation | None:
+    """None for a file that records no analysis of its own."""
+    outcome, meaning = preview.outcome, preview.meaning
+    if not (outcome and outcome.recipe and outcome.recipe.measure and meaning and meaning.measure):
+        return None
+    recipe, ours = outcome.recipe, meaning.measure
+    theirs = (preview.subgroup or outcome).pooled
+    is_ratio = "ratio" in recipe.measure if outcome.kind is not Kind.ESTIMATES else ours.is_ratio
+    rows = _rows(outcome, preview.subgroup, ratios=meaning.logged is False)
+    again = pool(rows, recipe, is_ratio=is_ratio)
+    reproduced = _same(theirs, again) if theirs else None
+    explanations = {
+        True: "The imported rows give the same result by the review’s own method.",
+        False: "The imported rows do not give this result by the review’s method. Check them.",
+        None: "The review shows no pooled result here.",
+    }
+    steps = [Step("The review’s result", recipe.measure, _model(recipe), theirs, explanations[reproduced])]
+    if reproduced is False:
+        steps.append(Step("The imported rows", recipe.measure, _model(recipe), again))
+    data = [trial.data for trial in preview.trials]
+    changes = []
+    if recipe.measure != ours.label and outcome.kind is not Kind.ESTIMATES:
+        changes.append(_measure_change(recipe.measure, ours))
+        recipe = recipe.model_copy(update={"measure": ours.label})
+    if meaning.swap_arms:
+        changes.append("The arms are swapped, which turns the effect round.")
+    if len(data) != len(rows):
+        changes.append(f"Its {len(rows)} rows have become {len(data)} trials.")
+    if changes and data:
+        pooled = pool(data, recipe, is_ratio=ours.is_ratio)
+        steps.append(
+            Step("The same model, as imported", recipe.measure, _model(recipe), pooled, " ".join(changes))
+        )
+    return Reconciliation(tuple(steps), reproduced, _model_difference(recipe, outcome))
+
+
+def _rows(outcome: Outcome, subgroup: Subgroup | None, *, ratios: bool) -> list[Data]:
+    rows, unticked = [], set(map(id, outcome.unticked))
+    for row in outcome.rows:
+        with suppress(FaultError):
+            if row.is_in(subgroup) and not row.faults and id(row) not in unticked:
+                data = trial_data(row, outcome, ratios=ratios)
+                rows.append(with_non_events(data) if outcome.events_swapped else data)
+    return rows
+
+
+def _same(theirs: Pooled, again: Pooled | None) -> bool:
+    """To well within the two decimal places that a forest plot shows."""
+    tolerance = 1e-3 * (theirs.upper - theirs.lower)
+    return again is not None and all(
+        math.isclose(value, getattr(again, name), abs_tol=tolerance) for name, value in theirs
+    )
+
+
+def _model(recipe: Recipe) -> str:
+    weights = (
+        "Mantel-Haenszel"
+        if recipe.mantel_haenszel
+        else ""
+        if "Peto" in recipe.measure
+        else "inverse variance"
+    )
+    parts = (
+        "Random effects" if recipe.random else "Fixed effect",
+        weights,
+        "REML" * (recipe.random and recipe.reml),
+        "Hartung-Knapp" * (recipe.random and recipe.hartung_knapp),
+        f"{recipe.level:.0%} interval" * (recipe.level != 0.95),
+    )
+    return ", ".join(filter(None, parts))
+
+
+def _measure_change(theirs: str, ours: Measure) -> str:
+    if ours is not Measure.ODDS_RATIO:
+        return f"You chose the {ours.label} in place of the {theirs}."
+    why = "Tare uses odds ratios, because the evidence on bias is about them."
+    if theirs == Measure.RISK_RATIO.label:
+        return f"{why} They lie further from 1 than risk ratios, and much further when events are common."
+    return why
+
+
+def _model_difference(recipe: Recipe, outcome: Outcome) -> str:
+    heterogeneity = (
+        "It allows for doubt about how much the trials differ"
+        if recipe.random
+        else "It lets the true effect differ between trials, which a fixed effect does not"
+    )
+    zeros = " It needs no correction for arms without events." if outcome.kind is Kind.COUNTS else ""
+    return f"{heterogeneity}, so its interval is usually wider.{zeros}"
