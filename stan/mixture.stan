@@ -37,7 +37,12 @@ transformed parameters {
   real mu_beta = mu_beta_sd * log1p_exp(mu_beta_raw);
   real phi = inv_logit(logit_phi);
   real gamma = scored ? gamma_sd * log1p_exp(gamma_raw[1]) : 0;
-  real effect = apparent - mu_beta * inv_logit(logit_phi + gamma * typical_score);
+  // The biased trials' share of the weight in the apparent effect. Those that stand apart have little.
+  real effect;
+  {
+    real apart = (square(tau_beta) + 0.1 * square(mu_beta)) / (square(typical_se) + square(tau));
+    effect = apparent - mu_beta * inv_logit(logit_phi + gamma * typical_score - log1p(apart));
+  }
 }
 model {
   effect ~ normal(0, effect_sd);
@@ -47,7 +52,8 @@ model {
   gamma ~ normal(0, gamma_sd);
   // The beta prior on phi, with its Jacobian; then the other Jacobians.
   target += phi_a * log_inv_logit(logit_phi) + phi_b * log1m_inv_logit(logit_phi);
-  target += log(cosh(tau_raw) * cosh(tau_beta_raw)) + log_inv_logit(mu_beta_raw) + sum(log_inv_logit(gamma_raw));
+  target += log(cosh(tau_raw) * cosh(tau_beta_raw));
+  target += log_inv_logit(mu_beta_raw) + sum(log_inv_logit(gamma_raw));
 
   // Twice the negative log density under each component.
   vector[N] v_clean = v + square(tau), v_biased = v + (square(tau) + square(tau_beta));

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 from tare.errors import InputError
 
 if TYPE_CHECKING:
-    from tare.from_files import analyse
+    from tare.from_files import analyse, fit_evidence
 
-__all__ = ["InputError", "analyse"]
+__all__ = ["InputError", "analyse", "fit_evidence"]
 
 
 def __getattr__(name: str) -> Any:

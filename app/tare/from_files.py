@@ -25,6 +25,7 @@ from tare.pipeline.evidence import BUILT_IN
 from tare.sampling.progress import Progress, silent
 
 if TYPE_CHECKING:
+    from tare.domain.collection import EvidenceFit
     from tare.sampling.draws import Draws
 
 ENGINES = ("exact", "stan")
@@ -113,6 +114,24 @@ def run(
     # A result travels without its snapshot, and must still say which rows were left out or added up.
     notes = dict.fromkeys((*snapshot.meta_analysis.import_choices, *result.notes))
     return result.model_copy(update={"notes": tuple(notes)})
+
+
+def fit_evidence(
+    file: PathName,
+    *,
+    outcome_type: str = "",
+    clinical_area: str = "",
+    seed: int = 1,
+    progress: Progress = silent,
+) -> "EvidenceFit":
+    """Fits evidence on bias to the meta-analyses in `file`. Pass the fit's `evidence` to `analyse`."""
+    from tare.domain.collection import CollectionFilters
+    from tare.importers.collection import read_collection
+    from tare.sampling import evidence
+
+    filters = CollectionFilters(outcome_type=outcome_type, clinical_area=clinical_area)
+    seed = _split({"seed": seed})[1].seed
+    return evidence.fit_evidence(read_collection(load_one(file)), filters, progress, seed)
 
 
 def _files(paths: Paths) -> list[File]:

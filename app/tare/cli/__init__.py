@@ -6,6 +6,7 @@ import typer
 
 from tare.cli import server
 from tare.cli.analyse import analyse
+from tare.cli.evidence import fit_evidence
 from tare.errors import InputError, StanError
 
 app = typer.Typer(
@@ -18,6 +19,7 @@ app = typer.Typer(
 app.command()(server.serve)
 app.command()(server.worker)
 app.command()(analyse)
+app.command()(fit_evidence)
 
 
 def main() -> None:

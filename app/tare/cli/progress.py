@@ -13,7 +13,9 @@ def terminal_progress() -> Iterator[Callable[[str, float | None], None]]:
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        task = bar.tasks[bar.add_task("", total=None)]
+        bar.add_task("", total=None)
+        # Only the task itself can go back to having no total.
+        (task,) = bar.tasks
 
         def report(message: str, fraction: float | None) -> None:
             if not console.is_terminal and message != task.description:

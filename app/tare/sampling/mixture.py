@@ -127,8 +127,8 @@ class _Fitter:
         self._chosen = (self.options.phi_a, self.options.phi_b)
         self._priors = sorted({*PREVALENCE_PRIORS, self._chosen}, key=lambda ab: (ab[0] / sum(ab), ab))
         self._steps = count()
-        self._brief = Settings(seed=self.seed)
-        self._long = replace(self._brief, draws=int(np.clip(125_000 // len(self.model.names), 1000, 5000)))
+        self._brief = Settings(seed=self.seed, draws=1500)
+        self._long = replace(self._brief, draws=int(np.clip(125_000 // len(self.model.names), 1500, 5000)))
 
     def plain(self, data: MixtureData) -> tuple[PlainFit, LeaveOneOut]:
         draws, diagnostics = data.sample(self._long, self._step("Plain model"))

@@ -14,7 +14,7 @@ import numpy as np
 
 from tare.domain.sampling import Diagnostics
 from tare.errors import StanError
-from tare.sampling.diagnostics import diagnose
+from tare.sampling.diagnostics import MAX_RHAT, MIN_ESS, diagnose
 from tare.sampling.progress import Progress
 from tare.sampling.toolchain import Model, executable
 from tare.stats.arrays import Floats
@@ -28,7 +28,6 @@ class Settings:
     warmup: int = 500
     chains: int = 4
     adapt_delta: float = 0.9
-    max_treedepth: int = 10
     # Each retry takes smaller steps than the last.
     retry_adapt_deltas: tuple[float, ...] = (0.99, 0.999)
 
@@ -55,13 +54,10 @@ def sample(
         diagnostics = diagnose([variables[name] for name in reported], divergences, count)
         if diagnostics.reliable or safer is None:
             break
-        attempt = replace(
-            settings,
-            adapt_delta=safer,
-            warmup=2 * settings.warmup,
-            draws=2 * settings.draws,
-            max_treedepth=11,
-        )
+        # More draws cure slow mixing. They do nothing for divergences.
+        mixed = diagnostics.rhat <= MAX_RHAT and min(diagnostics.ess_bulk, diagnostics.ess_tail) >= MIN_ESS
+        draws = attempt.draws if mixed else 2 * attempt.draws
+        attempt = replace(settings, adapt_delta=safer, warmup=2 * settings.warmup, draws=draws)
     return Sample(variables, diagnostics)
 
 
@@ -106,7 +102,6 @@ def _run_chains(
                 iter_warmup=settings.warmup,
                 iter_sampling=settings.draws,
                 adapt_delta=settings.adapt_delta,
-                max_treedepth=settings.max_treedepth,
                 output_dir=folder,
                 show_progress=False,
                 show_console=True,

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from tare.errors import SetupError
@@ -115,8 +115,13 @@ def _executable_path(model: Model, cmdstan: CmdStan) -> Path:
 @contextmanager
 def _setup_lock(progress: Progress) -> Iterator[None]:
     cache_dir().mkdir(parents=True, exist_ok=True)
-    progress("Waiting for Stan's set-up", None)
-    with FileLock(cache_dir() / "setup.lock"):
+    lock = FileLock(cache_dir() / "setup.lock")
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        progress("Waiting for another process to finish setting Stan up", None)
+        held = lock.acquire()
+    with held:
         yield
 
 
