@@ -12,7 +12,7 @@ from tare.importers.grids import Line
 from tare.importers.preview import Answers, preview
 from tare.importers.questions import Topic
 from tare.importers.source import Source
-from tare.importers.spreadsheet import is_total, prepared
+from tare.importers.spreadsheet import prepared
 from tare.importers.tables import CellError, Problems, Table, read_table
 from tare.importers.text import capped, fold, is_blank, key, listed, one_line, quoted
 
@@ -44,7 +44,7 @@ def read_collection(file: File) -> Collection:
     entries: list[CollectionEntry] = []
     choices: dict[str, None] = {}
     problems: list[str] = []
-    meta_analyses = _meta_analyses(table, columns, layout.columns["study"])
+    meta_analyses = _meta_analyses(table, columns)
     if aimless := [name for name, (event, _) in meta_analyses.items() if event is None]:
         if len(aimless) == len(meta_analyses):
             raise InputError(f"{table.name}, column event: empty. Write harmful or beneficial in each row.")
@@ -83,16 +83,12 @@ def read_collection(file: File) -> Collection:
     return Collection(name=PurePath(file.name).stem, entries=tuple(entries), import_choices=tuple(choices))
 
 
-def _meta_analyses(
-    table: Table, columns: dict[str, int], study: int
-) -> dict[str, tuple[Event | None, list[Line]]]:
+def _meta_analyses(table: Table, columns: dict[str, int]) -> dict[str, tuple[Event | None, list[Line]]]:
     lines: dict[str, list[Line]] = defaultdict(list)
     events: dict[str, Event | None] = {}
     spellings: dict[str, str] = {}
     problems = Problems(table)
     for line in table.lines:
-        if not line.cell(columns["event"]) and any(is_total(line.cell(c)) for c in (0, study)):
-            continue
         with problems.row(line):
             if not line.cell(columns["meta_analysis"]):
                 raise CellError(columns["meta_analysis"], "the cell is empty. Name the meta-analysis.")

@@ -132,6 +132,8 @@ class Layout:
     guesses: dict[str, int] = field(default_factory=dict)
     # The roles that the user gave.
     chosen: set[str] = field(default_factory=set)
+    # The roles that the user said no column has.
+    declined: set[str] = field(default_factory=set)
 
     @property
     def forms(self) -> list[tuple[Kind, tuple[str, ...]]]:
@@ -173,6 +175,7 @@ def lay_out(table: Table, chosen: dict[str, str]) -> Layout:
     layout = Layout()
     _recognise(table, layout)
     picked = {role: table.column(heading) for role, heading in chosen.items() if heading != NO_COLUMN}
+    layout.declined = chosen.keys() - picked.keys()
     layout.chosen = {role for role, column in picked.items() if column is not None}
     layout.columns = {
         role: column

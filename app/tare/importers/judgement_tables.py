@@ -123,8 +123,7 @@ def _parse(heading: str) -> tuple[Item | None, str, str]:
 
 
 def _holds_verdicts(table: Table, column: int) -> bool:
-    cells = [cell for cell in table.cells(column) if not is_unassessed(cell)]
-    return 2 * sum(map(is_verdict, cells)) >= len(cells) > 0
+    return any(map(is_verdict, table.cells(column)))
 
 
 def _numbered(table: Table) -> JudgementColumns:

@@ -149,7 +149,7 @@ def _ask_logged(outcome: Outcome, interview: Interview) -> bool | None:
     # One negative figure among ratios could be a slip; several cannot.
     if known is None and sum(figure < 0 for figure in figures) > 1:
         known = True
-    elif known is False and not has_intervals:
+    elif known is False and not has_intervals and not outcome.recipe:
         known = None
     ratios = "Ratios" if has_intervals else "Ratios, with the standard error or variance of their logarithms"
     answer = interview.ask(

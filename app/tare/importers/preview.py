@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from tare.domain.measures import Event
 from tare.domain.trials import MAX_TRIALS, Characteristics, MetaAnalysis, Trial
 from tare.errors import InputError
 from tare.importers.columns import ROLES
@@ -57,20 +58,29 @@ class Preview:
                 else [f"{files}: Tare needs {counted(len(blocking), 'answer')}."]
             )
             raise InputError(*opening, *capped(f"\n{question.refusal()}" for question in blocking))
-        outcome, meaning = self.outcome, self.meaning
-        assert outcome and meaning and meaning.event and meaning.measure  # noqa: PT018
         if not self.trials:
             reasons = capped(
                 f"{account.row.where} ({account.row.trial}): {account.fate}." for account in self.rows
             )
             raise InputError(f"{self.source.files[0]}: this outcome has no trial to analyse.", *reasons)
+        assert self.meaning
+        return self._built(self.meaning.event)
+
+    def provisional(self) -> MetaAnalysis | None:
+        """For showing the unadjusted effect, which does not depend on the direction, before that is given."""
+        waits = any(question.topic is not Topic.EVENT for question in self.blocking(adjusting=False))
+        return self._built(Event.HARMFUL) if self.trials and not waits else None
+
+    def _built(self, event: Event | None) -> MetaAnalysis:
+        outcome, meaning = self.outcome, self.meaning
+        assert outcome and meaning and meaning.measure and event  # noqa: PT018
         arms = (outcome.treatment, outcome.control)
         return MetaAnalysis(
             title=self.source.title or outcome.comparison,
             outcome=": ".join(filter(None, (outcome.name, self.subgroup.name if self.subgroup else ""))),
             treatment=arms[meaning.swap_arms],
             control=arms[not meaning.swap_arms],
-            event=meaning.event,
+            event=event,
             measure=meaning.measure,
             unit=meaning.unit,
             randomised=meaning.randomised,
@@ -85,7 +95,9 @@ class Preview:
 
     def _provenance(self, outcome: Outcome) -> str:
         source = self.source
-        place = f"the {source.format} {source.files[0]}"
+        name = source.files[0]
+        # What was pasted or typed has a description in place of a file's name.
+        place = f"the {source.format} {name}" if "." in name else f"a {source.format} ({name.lower()})"
         if outcome.recipe:
             review = f" of “{source.title}”" if source.title else ""
             doi = f" (doi:{source.doi})" if source.doi else ""

@@ -62,6 +62,11 @@ def add_judgements(source: Source, files: Iterable[File]) -> Source:
     return source
 
 
+def without_added_judgements(source: Source) -> Source:
+    own = tuple(each for each in source.assessments if each.same_names or each.file == source.files[0])
+    return source.model_copy(update={"files": source.files[:1], "assessments": own})
+
+
 def _supplemented(source: Source, other: Source) -> Source:
     foreign = tuple(assessment.model_copy(update={"same_names": False}) for assessment in other.assessments)
     return source.model_copy(

@@ -1,6 +1,7 @@
 """RevMan 5's CSV export, in which comparisons, outcomes, subgroups and trials share one table."""
 
 import math
+import re
 from dataclasses import dataclass, field
 
 from tare.errors import InputError
@@ -10,7 +11,7 @@ from tare.importers.grids import Line
 from tare.importers.numbers import stored_number
 from tare.importers.revman import pooled_result, stored_totals
 from tare.importers.source import Kind, Outcome, Pooled, Recipe, Row, Source, Subgroup
-from tare.importers.tables import Table
+from tare.importers.tables import Table, without_units
 from tare.importers.text import key, one_line
 
 _SIZES = {"n_treat": "Total 1", "n_ctrl": "Total 2"}
@@ -26,6 +27,7 @@ _HEADINGS = {
     Kind.ESTIMATES: {"estimate": "Effect Estimate", "se": "SE"},
 }
 _KINDS = {"dic": Kind.COUNTS, "con": Kind.MEANS, "inv": Kind.ESTIMATES, "iv": Kind.ESTIMATES}
+_NUMBERS = ("comparisonnumber", "outcomenumber", "subgroupnumber")
 _GUESSED = (
     "The export has no outcome or subgroup numbers, so outcomes were told from subgroups by which of their "
     "figures are filled in."
@@ -64,7 +66,7 @@ def read_export(table: Table) -> Source:
     return Source(
         files=(table.file,),
         format="RevMan 5 export",
-        outcomes=tuple(reader.outcome(block) for block in _blocks(table)),
+        outcomes=tuple(reader.outcome(block) for block in _blocks(without_units(table))),
         notes=() if is_numbered else (_GUESSED,),
     )
 
@@ -74,6 +76,8 @@ def _blocks(table: Table) -> list[_Block]:
     comparison, group, place = "", 0, 0
     previous = "comparison"
     for line, record in table.records():
+        # A spreadsheet may have turned 1 into 1.0.
+        record |= {name: re.sub(r"\.0+$", "", record[name]) for name in _NUMBERS if name in record}
         level = _level(record, previous)
         if level == "comparison":
             comparison, group, place = one_line(record["name"]), group + 1, 0

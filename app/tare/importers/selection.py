@@ -42,12 +42,11 @@ def chosen_columns(source: Source, answers: Answers) -> dict[str, str]:
 
 def list_outcomes(source: Source, answers: Answers) -> tuple[Outcome, ...]:
     """Empty while a table's columns are not understood."""
-    chosen = chosen_columns(source, answers)
     found = [
         outcome
         for table, layout in layouts(source, answers)
         if not layout.lacking
-        for outcome in table_outcomes(table, layout, chosen)
+        for outcome in table_outcomes(table, layout)
     ]
     numbered = (o.model_copy(update={"id": str(n), "number": str(n)}) for n, o in enumerate(found, start=1))
     return (*source.outcomes, *numbered)

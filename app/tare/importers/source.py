@@ -38,7 +38,7 @@ class Assessment(Frozen):
     entries: tuple[Entry, ...]
     # True when a group names one outcome, as in RoB 2, and not a kind of outcome.
     by_outcome: bool = False
-    # True when the names are certain to be spelt as in the data, so that no near match is proposed.
+    # True when it is part of the review that holds the data, whose names need no near match.
     same_names: bool = False
     # The outcomes that each item's groups are said to cover.
     covers: dict[Item, dict[str, tuple[str, ...]]] = Field(default_factory=dict)

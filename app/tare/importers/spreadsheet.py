@@ -4,22 +4,22 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
+from tare.domain.measures import Measure
 from tare.domain.trials import Characteristics
-from tare.importers.columns import NO_COLUMN, Layout
+from tare.importers.columns import Layout
 from tare.importers.effect_names import heading_is_logged, measure_named
 from tare.importers.figures import is_count, read_figures
 from tare.importers.grids import Line
 from tare.importers.judgement_tables import find_judgements
 from tare.importers.names import has_year
 from tare.importers.source import Kind, Outcome, Row, Subgroup
-from tare.importers.tables import Table
+from tare.importers.tables import Table, is_total
 from tare.importers.text import fold, is_blank, key, one_line, prose, quoted
 
 _FRACTION = re.compile(r"(\d[\d,. ]*?) ?/ ?(\d[\d,. ]*?)(?: ?\([\d.,]+ ?%?\))?")
 _CONTACT = re.compile(
     r"e ?-?mail|phone|fax\b|address\b|contact|correspond|^assessor$|reviewer", re.IGNORECASE
 )
-_TOTAL = re.compile(r"(grand|sub)?(totals?|sum|overall|pooled|summary|all(trials|studies)?)(\d\dci)?")
 _SHEET_ROLES = tuple(Characteristics.model_fields)
 
 
@@ -44,9 +44,9 @@ def prepared(table: Table) -> Table:
     return table.model_copy(update={"headings": tuple(headings), "lines": lines})
 
 
-def table_outcomes(table: Table, layout: Layout, chosen: dict[str, str]) -> Iterator[Outcome]:
+def table_outcomes(table: Table, layout: Layout) -> Iterator[Outcome]:
     """They are numbered by the caller, across all of a workbook's sheets."""
-    reader = _Reader(table, layout, {role for role, heading in chosen.items() if heading == NO_COLUMN})
+    reader = _Reader(table, layout)
     groups: dict[tuple[str, str], list[Line]] = defaultdict(list)
     labels = ("", "")
     for line in table.lines:
@@ -67,13 +67,13 @@ def table_outcomes(table: Table, layout: Layout, chosen: dict[str, str]) -> Iter
 
 
 class _Reader:
-    def __init__(self, table: Table, layout: Layout, declined: set[str]) -> None:
+    def __init__(self, table: Table, layout: Layout) -> None:
         self.table, self.columns, self.forms = table, layout.columns, layout.forms
         self.figure_roles = {role for _, roles in self.forms for role in roles} | (
             self.columns.keys() & {"n_treat", "n_ctrl", "rob_score"}
         )
         self.numbers = table.numbers(self.columns[role] for role in self.figure_roles)
-        self.judgements = find_judgements(table, self.columns, declined)
+        self.judgements = find_judgements(table, self.columns, layout.declined)
         used = [self.columns[role] for role in ("study", *self.figure_roles)]
         table.refuse_repeated_headings([*used, *(each.column for each in self.judgements.columns)])
         self.names = self._names()
@@ -108,6 +108,8 @@ class _Reader:
         ]
         stated = {measure_named(cell) or cell for line in lines if (cell := self.text(line, "measure"))}
         measure = measure_named(next(iter(stated), headings.get("estimate", "")))
+        # Tare's own exports name the measure in its own spelling, and hold logarithms.
+        is_tares_own = headings.get("se") == "se" and self.text(lines[0], "measure") in set(Measure)
         level = re.search(r"(?<!\d)(80|90|99)(?!\d)", headings.get("lower", ""))
         mixed = len(stated) > 1 and kind is not Kind.COUNTS
         return Outcome(
@@ -118,7 +120,7 @@ class _Reader:
             kind=None if mixed else kind,
             unsupported="Its rows are in different effect measures. Give them all in one." if mixed else "",
             measure=None if kind is Kind.COUNTS else measure,
-            logged=heading_is_logged(headings.get("estimate", "")),
+            logged=is_tares_own or heading_is_logged(headings.get("estimate", "")),
             interval_level=int(level[1]) / 100 if level else 0.95,
             rows=tuple(_marking_totals(rows, kind)),
             subgroups=tuple(Subgroup(id=n, number=n, name=subgroups[label]) for label, n in numbers.items()),
@@ -167,10 +169,6 @@ class _Reader:
             number: f"{name} {year}" if dated and name and year and not has_year(name) else name
             for number, (name, year) in parts.items()
         }
-
-
-def is_total(name: str) -> bool:
-    return bool(_TOTAL.fullmatch(key(name)))
 
 
 def _marking_totals(rows: list[Row], kind: Kind) -> Iterator[Row]:

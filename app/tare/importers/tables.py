@@ -1,5 +1,6 @@
 """A grid's headings and rows, and messages that point into them."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 
@@ -11,6 +12,7 @@ from tare.importers.numbers import NumberError, NumberReader, is_number
 from tare.importers.text import capped, is_blank, key, listed, one_line, quoted
 
 _HEADING_DEPTH = 30
+_TOTAL = re.compile(r"(grand|sub)?(totals?|sum|overall|pooled|summary|all(trials|studies)?)(\d\dci)?")
 
 
 class Table(Frozen):
@@ -107,7 +109,24 @@ def read_table(file: File, aliases: Mapping[str, Iterable[str]]) -> Table:
     """The file's table or, from a workbook, the sheet with most of these headings."""
     known = {key(name) for first, others in aliases.items() for name in (first, *others)}
     tables = [to_table(grid, lambda cell: key(cell) in known) for grid in read_grids(file)]
-    return max(tables, key=lambda table: sum(key(heading) in known for heading in table.headings))
+    table = without_units(max(tables, key=lambda table: sum(key(h) in known for h in table.headings)))
+    return table.model_copy(update={"lines": tuple(line for line in table.lines if not _is_totals_row(line))})
+
+
+def without_units(table: Table) -> Table:
+    """Drops a row of units below the headings."""
+    first = table.lines[0] if table.lines else Line(0, ())
+    is_units = is_blank(first.cell(0)) and not re.search(r"\d", "".join(first.cells))
+    return table.model_copy(update={"lines": table.lines[is_units:]})
+
+
+def _is_totals_row(line: Line) -> bool:
+    texts = [cell for cell in line.cells if cell and not is_number(cell)]
+    return len(texts) == 1 and is_total(texts[0])
+
+
+def is_total(name: str) -> bool:
+    return bool(_TOTAL.fullmatch(key(name)))
 
 
 class Problems:

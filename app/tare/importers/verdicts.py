@@ -1,6 +1,6 @@
 """From an assessment's own names and words to verdicts on the original Cochrane tool's items."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tare.domain.judgements import Risk
@@ -183,7 +183,9 @@ def ask_words(entries: list[Entry], interview: Interview) -> dict[str, Risk | st
     for entry in entries:
         by_word[fold(entry.wording)].append(entry)
     # Among known words, an unknown one is a slip in the file, whatever the analysis.
-    mostly_known = 2 * sum(is_verdict(entry.wording) for entry in entries) >= len(entries)
+    balance = Counter[Item]()
+    for entry in entries:
+        balance[entry.item] += 1 if is_verdict(entry.wording) else -1
     meanings: dict[str, Risk | str] = {}
     asked = 0
     for word, uses in by_word.items():
@@ -203,7 +205,7 @@ def ask_words(entries: list[Entry], interview: Interview) -> dict[str, Risk | st
                 need=Need.OPTIONAL
                 if known
                 else Need.ALWAYS
-                if mostly_known and not is_verdict(word)
+                if balance[first.item] >= 0 and not is_verdict(word)
                 else Need.TO_ADJUST,
                 suggestion=USUAL_MEANINGS.get(word, ""),
                 default=known or "",

@@ -1,6 +1,6 @@
 """Puts the web app together."""
 
-from urllib.parse import urlsplit
+import re
 
 from anyio import Semaphore
 from fastapi import FastAPI
@@ -11,9 +11,12 @@ from sqlalchemy import select
 
 from tare.accounts import routes as accounts
 from tare.analysis import routes as analysis
+from tare.api import routes as api
 from tare.dashboard import routes as dashboard
 from tare.db.engine import POOL_SIZE, Database
+from tare.imports import routes as imports
 from tare.jobs import routes as jobs
+from tare.operations import routes as operations
 from tare.reviews import routes as reviews
 from tare.web.context import Db
 from tare.web.errors import handle_errors
@@ -27,6 +30,9 @@ _ROUTERS = (
     dashboard.router,
     analysis.router,
     jobs.router,
+    imports.router,
+    operations.router,
+    api.router,
 )
 
 
@@ -50,7 +56,7 @@ def create_app(database: Database) -> FastAPI:
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)
 
-    hosts = ["localhost", "127.0.0.1", str(urlsplit(settings.public_url).hostname)]
+    hosts = ["localhost", "127.0.0.1", "[::1]", re.sub(r"^https?://|:\d+$", "", settings.public_url)]
     hosts += settings.allowed_hosts.replace(",", " ").split()
     app.add_middleware(GZipMiddleware, compresslevel=5)
     app.add_middleware(TrustedHostMiddleware, allowed_hosts=hosts, www_redirect=False)

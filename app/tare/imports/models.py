@@ -1,0 +1,23 @@
+from sqlalchemy.orm import Mapped, mapped_column
+
+from tare.db.base import Base, Json, belongs_to
+from tare.importers.questions import Answers
+from tare.importers.source import Source
+
+
+class Draft(Base):
+    """An import under way or, once confirmed, the latest behind a meta-analysis. No upload is kept."""
+
+    __tablename__ = "import_drafts"
+
+    review_id: Mapped[int] = belongs_to("reviews")
+    # The meta-analysis that it made, or of which it is to be a newer version.
+    meta_analysis_id: Mapped[int | None] = belongs_to("meta_analyses")
+    name: Mapped[str]
+    source: Mapped[Source] = mapped_column(Json(Source), deferred=True)
+    answers: Mapped[Answers] = mapped_column(Json(Answers))
+    confirmed: Mapped[bool] = mapped_column(default=False)
+
+    @property
+    def url(self) -> str:
+        return f"/reviews/{self.review_id}/imports/{self.id}"

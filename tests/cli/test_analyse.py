@@ -1,0 +1,175 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tare
+from tare.cli import app, main
+from tare.domain.options import Options
+from tare.from_files import read_snapshot
+from tare.importers.questions import Answers
+from tests.support.imports import TABLE, dich, outcome, rm5
+from tests.support.shared import expected, shared_path
+
+
+@pytest.fixture
+def trials(tmp_path):
+    path = tmp_path / "trials.csv"
+    path.write_text(TABLE, encoding="utf-8")
+    return path
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["tare", "analyse", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def assert_close(found, wanted):
+    for name, value in wanted.items():
+        if isinstance(value, dict):
+            assert_close(found[name], value)
+        else:
+            assert found[name] == pytest.approx(value, rel=0.02, abs=0.002), name
+
+
+def test_a_fresh_process_prints_only_json_in_the_references_shape():
+    folder = shared_path("reference/sore-throat")
+    inputs = [
+        "--evidence",
+        folder.parent / "evidence-robes-subjective.csv",
+        "--opinions",
+        folder / "opinions.csv",
+    ]
+    done = subprocess.run(
+        [
+            sys.executable,
+            "-m",
+            "tare",
+            "analyse",
+            folder / "trials.csv",
+            "--event",
+            "harmful",
+            "--json",
+            *inputs,
+        ],
+        capture_output=True,
+        check=True,
+    )
+    wanted = expected("sore-throat")
+    assert done.stderr == b""
+    assert_close(json.loads(done.stdout), {name: wanted[name] for name in ("results", "priors", "two_stage")})
+
+
+def test_help_loads_neither_numpy_nor_pydantic():
+    probe = "import sys, tare.cli; sys.exit(bool({'numpy', 'pydantic'} & sys.modules.keys()))"
+    assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
+
+
+def test_python_and_the_command_line_agree(command, trials):
+    _, out, _ = command(trials, "--event", "Harmful", "--evidence", "robes-all", "--json")
+    assert json.loads(out) == tare.analyse(trials, event="harmful", evidence="robes-all").to_dict()
+
+
+def test_a_revman_file_gives_a_table_that_says_the_scale_changed(command, tmp_path):
+    (review := tmp_path / "review.rm5").write_bytes(rm5().data)
+    status, out, _ = command(review, "--event", "harmful", "--evidence", "robes-subjective")
+    assert status == 0
+    assert "Method 1" in out
+    assert "The review reports risk ratios; its counts were analysed here as odds ratios." in out
+
+
+def test_an_open_question_is_a_refusal_whose_flags_settle_it(command, tmp_path):
+    rows = dich("Alder 2001", (4, 20, 9, 30)), dich("Alder 2001", (6, 22, 9, 30))
+    (review := tmp_path / "review.rm5").write_bytes(rm5(outcome(*rows)).data)
+    status, out, err = command(review, "--json")
+    assert (status, out) == (2, "")
+    assert "--event harmful" in err
+    assert "--repeats shared-control" in err
+    _, out, _ = command(review, "--json", "--event", "harmful", "--repeats", "Alder 2001=shared-control")
+    result = json.loads(out)
+    assert result["observed"]["Alder 2001"]["estimate"] == pytest.approx((10 / 32) / (9 / 21))
+    assert any("shared control arm counted once" in note for note in result["notes"])
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--event", "bad"], "“bad” is not an answer to --event"),
+        (["--evidence", "robes"], "robes-subjective"),
+        (["--opinions", "absent.csv"], "absent.csv: cannot be read"),
+        (["--engine", "jags"], "exact or stan"),
+        (["--outcome", "7"], "not an answer to --outcome"),
+        (["--subgroup", "Adults"], "not an answer to --subgroup"),
+        (["--column", "n_treat=size"], "no column is headed “size”"),
+        (["--column", "people=n_treat"], "ROLE=HEADING"),
+        (["--leave-out", "Nobody"], "no trial is named “Nobody”"),
+        (["--repeats", "add", "--repeats", "first"], "two answers"),
+        (["--tau-prior", "half-normal"], "half-normal:SCALE"),
+        (["--pooling", "mean"], "--pooling"),
+        (["--opinion-weight", "-1"], "--opinion-weight"),
+        (["--effect-prior-sd", "nan"], "--effect-prior-sd"),
+        (["--smallest-important-effect", "-0.2"], "not its logarithm"),
+        (["--mixture-option", "phi_c=1"], "phi-c"),
+    ],
+)
+def test_bad_input_exits_with_status_2_and_a_remedy(command, trials, flags, words):
+    status, out, err = command(trials, "--event", "harmful", *flags)
+    assert (status, out) == (2, "")
+    assert words in err
+
+
+def test_every_question_and_option_has_a_documented_flag():
+    from typer.main import get_command
+
+    flags = {name for parameter in get_command(app).commands["analyse"].params for name in parameter.opts}
+    assert {f"--{name.replace('_', '-')}" for name in (*Answers.model_fields, *Options.model_fields)} <= flags
+    manual = (Path(__file__).parents[2] / "docs/command-line.md").read_text(encoding="utf-8")
+    assert [flag for flag in flags if flag.startswith("--") and f"`{flag}" not in manual] == []
+
+
+def test_options_reach_the_model(command, trials):
+    prior = read_snapshot(trials, event="harmful", tau_prior="log-normal:-2.5,1.7").options.tau_prior
+    assert (prior.family, prior.location, prior.scale) == ("log_normal", -2.5, 1.7)
+    _, out, _ = command(trials, "--event", "harmful", "--tau-prior", "uniform:0.1", "--json")
+    assert 0.09 < json.loads(out)["results"]["unadjusted"]["tau"]["upper"] < 0.1
+
+
+def test_a_misspelt_keyword_is_a_type_error(trials):
+    with pytest.raises(TypeError, match="evidance"):
+        tare.analyse(trials, event="harmful", evidance="robes-all")
+
+
+def test_robustness_is_added_on_request(trials):
+    assert tare.analyse(trials, event="harmful", evidence="robes-all").robustness is None
+    assert tare.analyse(trials, event="harmful", evidence="robes-all", robustness=True).robustness.thresholds
+
+
+def test_the_pack_holds_inputs_that_give_the_same_result(command, trials, tmp_path):
+    _, out, _ = command(
+        trials, "--event", "harmful", "--evidence", "robes-all", "--json", "--out", tmp_path / "pack"
+    )
+    data = tmp_path / "pack" / "data"
+    again = tare.analyse(data / "trials.csv", event="harmful", evidence=data / "evidence.csv")
+    assert again.to_dict()["results"] == json.loads(out)["results"]
+
+
+@pytest.mark.stan
+def test_stan_samples_the_same_model_and_the_mixture(command, trials):
+    flags = ["--engine", "stan", "--mixture-option", "phi_b=9", "--tau-prior", "half-normal:0.3"]
+    status, out, _ = command(trials, "--event", "harmful", "--json", *flags)
+    result, exact = json.loads(out), tare.analyse(trials, event="harmful", tau_prior="half-normal:0.3")
+    assert (status, result["stan"]["passed"], result["mixture"]["options"]["phi_b"]) == (0, True, 9)
+    sampled, integrated = (
+        result["results"]["unadjusted"]["effect"]["median"],
+        exact.results["unadjusted"].effect.median,
+    )
+    assert sampled != integrated
+    assert sampled == pytest.approx(integrated, rel=0.03)
