@@ -32,6 +32,11 @@ class Stage(StrEnum):
         return {Stage.PLAIN: "Stage 1", Stage.EVIDENCE: "Stage 2", Stage.SECOND_ROUND: "Second round"}[self]
 
     @property
+    def phrase(self) -> str:
+        """The label, within a sentence."""
+        return "the second round" if self is Stage.SECOND_ROUND else self.label.lower()
+
+    @property
     def description(self) -> str:
         return {
             Stage.PLAIN: "Judging from the trial's sheet alone",
@@ -77,9 +82,11 @@ class WorkshopRow(Base):
     code_names: Mapped[bool] = mapped_column(default=False)
 
 
+DIFFICULTY_LABELS = {1: "1, not at all difficult", 2: "2", 3: "3, fair", 4: "4", 5: "5, very difficult"}
+
+
 class Feedback(Frozen):
     preferred: Strategy | None = None
-    # From 1, not at all difficult, to 5, very difficult.
     difficulty: dict[Strategy, int]
     comment: str = ""
 
@@ -148,6 +155,8 @@ class Assignment(Base):
     trial_id: Mapped[int] = belongs_to("trials")
     strategy: Mapped[Strategy]
     position: Mapped[int]
+    # The sheet version on the assessor's paper form, if one was printed.
+    printed_version: Mapped[int | None]
 
     assessor: Mapped[Assessor] = relationship()
     trial: Mapped[TrialRow] = relationship()

@@ -3,8 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy import Select, exists, select
+from sqlalchemy.orm import Session, aliased
 
 from tare.domain.base import Normal
 from tare.domain.opinions import Opinion
@@ -49,7 +49,9 @@ def panel(db: Session, review_id: int | None) -> list[Assessor]:
     return list(db.scalars(select(Assessor).filter_by(review_id=review_id).order_by(Assessor.id)))
 
 
-def answers_given(db: Session, row: MetaAnalysisRow, *, up_to_round: int = 2) -> list[Given]:
+def answers_given(
+    db: Session, row: MetaAnalysisRow, *, up_to_round: int = 2, trial_ids: list[int] | None = None
+) -> list[Given]:
     """In trial order. A second-round answer replaces the first, and an outdated one is left out."""
     assessors = {assessor.id: assessor for assessor in panel(db, row.review_id)}
     trials = {trial.id: trial for trial in row.trials}
@@ -71,6 +73,8 @@ def answers_given(db: Session, row: MetaAnalysisRow, *, up_to_round: int = 2) ->
         )
         .order_by(TrialRow.position, Assignment.assessor_id, Answer.round)
     )
+    if trial_ids is not None:
+        answers = answers.where(TrialRow.id.in_(trial_ids))
     latest = {
         (trial_id, assessor_id): Given(
             answer_id, assessors[assessor_id], trials[trial_id], reply, curves[sheet_id], *rest
@@ -80,6 +84,20 @@ def answers_given(db: Session, row: MetaAnalysisRow, *, up_to_round: int = 2) ->
         if sheet_id in curves and assessor_id in assessors and trial_id in trials
     }
     return list(latest.values())
+
+
+def uncounted(review_id: int | None) -> Select[Answer]:
+    """Answers that were refused and never accepted, or that a change to their trial has outdated."""
+    twin = aliased(Answer)
+    same = (
+        twin.assignment_id == Answer.assignment_id,
+        twin.submission == Answer.submission,
+        twin.id > Answer.id,
+    )
+    refused = Answer.refusal.is_not(None) & ~exists().where(*same, twin.refusal.is_(None))
+    outdated = Answer.current & ((SheetVersion.basis != TrialRow.basis) | TrialRow.removed)
+    query = select(Answer).join(Answer.assignment).join(Assignment.trial).join(Answer.sheet)
+    return query.join(Assignment.assessor).where(Assessor.review_id == review_id, refused | outdated)
 
 
 def gathered(

@@ -3,7 +3,7 @@
 import re
 
 from anyio import Semaphore
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.staticfiles import StaticFiles
@@ -12,8 +12,10 @@ from sqlalchemy import select
 from tare.accounts import routes as accounts
 from tare.analysis import routes as analysis
 from tare.api import routes as api
+from tare.assessing import routes as assessing
 from tare.dashboard import routes as dashboard
 from tare.db.engine import POOL_SIZE, Database
+from tare.elicitation.unblinding import watch_shared_browsers
 from tare.imports import routes as imports
 from tare.jobs import routes as jobs
 from tare.operations import routes as operations
@@ -23,11 +25,14 @@ from tare.web.errors import handle_errors
 from tare.web.rules import PUBLIC, require_rules
 from tare.web.security import SecurityMiddleware
 from tare.web.templating import STATIC
+from tare.workshop import routes as workshop
 
 _ROUTERS = (
+    assessing.router,
     accounts.router,
     reviews.router,
     dashboard.router,
+    workshop.router,
     analysis.router,
     jobs.router,
     imports.router,
@@ -51,7 +56,7 @@ def create_app(database: Database) -> FastAPI:
         return {"status": "ok"}
 
     for router in _ROUTERS:
-        app.include_router(router)
+        app.include_router(router, dependencies=[Depends(watch_shared_browsers)])
     require_rules(app)
     app.mount("/static", StaticFiles(directory=STATIC))
     handle_errors(app)

@@ -14,6 +14,8 @@ Choice = TypeVar("Choice", bound=StrEnum)
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+# Enough for ten fields on each trial of the largest meta-analysis.
+_MOST_FIELDS = 50_100
 EMAIL = re.compile(r"[^@\s,;:<>()\[\]\\\"]+@[^@\s,;:<>()\[\]\\\"]+")
 
 
@@ -96,7 +98,7 @@ def _pairs(values: Mapping[str, Any]) -> Iterable[tuple[str, str | UploadFile]]:
 
 
 async def _posted(request: Request) -> Form:
-    return Form(await request.form()) if request.method == "POST" else Form()
+    return Form(await request.form(max_fields=_MOST_FIELDS)) if request.method == "POST" else Form()
 
 
 Posted = Annotated[Form, Depends(_posted)]

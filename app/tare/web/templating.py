@@ -1,6 +1,7 @@
 """Turns templates into responses."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import datetime
 from functools import cache
 from pathlib import Path
@@ -25,6 +26,11 @@ def static(name: str) -> str:
     return f"/static/{name}?v={hashlib.sha256((STATIC / name).read_bytes()).hexdigest()[:10]}"
 
 
+def labelled(items: Iterable[Any], value: str = "value", label: str = "label") -> list[tuple[Any, Any]]:
+    """Options for a form's field."""
+    return [(getattr(item, value), getattr(item, label)) for item in items]
+
+
 def when(moment: datetime) -> str:
     return f"{moment.day} {moment:%b %Y, %H:%M} UTC"
 
@@ -38,7 +44,7 @@ templates = Environment(
     auto_reload=False,
 )
 templates.globals["static"] = static
-templates.filters.update(counted=counted, when=when)
+templates.filters.update(counted=counted, labelled=labelled, when=when)
 
 
 def page(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:

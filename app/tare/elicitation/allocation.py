@@ -1,0 +1,119 @@
+"""Plans and stores who assesses which trial, and in which way."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, insert, select
+
+from tare.audit.models import Action
+from tare.domain.opinions import Strategy
+from tare.elicitation.design import Candidate, Deal, Seat, deal
+from tare.elicitation.models import Assessor, Assignment, Plan
+from tare.elicitation.progress import Cell, Progress, progress_of
+from tare.elicitation.stages import has_begun, workshop_of
+from tare.errors import InputError
+from tare.pipeline.evidence import evidence_problem
+from tare.pipeline.scales import bias_unit
+from tare.reviews.access import Access
+from tare.reviews.models import MetaAnalysisRow, Review, TrialRow
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a plan would do. Once a stage has opened it only adds, so no answer is disturbed."""
+
+    candidates: list[Candidate]
+    # As things would stand afterwards.
+    progress: Progress
+    new: list[Deal]
+
+
+def needing_opinion(row: MetaAnalysisRow) -> list[TrialRow]:
+    low_risk_too = row.options.opinion_on_low_risk
+    return [trial for trial in row.trials if trial.value.at_risk or (low_risk_too and trial.value.profile)]
+
+
+def has_curves(row: MetaAnalysisRow) -> bool:
+    return row.evidence is not None and not evidence_problem(row.evidence, row.value)
+
+
+def candidates(review: Review, plan: Plan) -> list[Candidate]:
+    """A trial with no evidence curve can only be judged on the plain scale."""
+    chosen = None if plan.trial_ids is None else set(plan.trial_ids)
+    found = []
+    for row in review.meta_analyses:
+        curves = has_curves(row)
+        for trial in needing_opinion(row):
+            if chosen is None or trial.id in chosen:
+                strategies = plan.strategies if curves and trial.value.at_risk else (Strategy.PLAIN,)
+                found.append(
+                    Candidate(trial.id, trial.name, row.id, tuple(trial.value.profile or ()), strategies)
+                )
+    return found
+
+
+def propose(access: Access, plan: Plan) -> Proposal:
+    now = progress_of(access.db, access.review_id)
+    kept = now.cells if has_begun(now.states) else []
+    usable, trials = now.usable(), candidates(access.review, plan)
+    existing = [
+        Deal(
+            c.assessor_id,
+            c.trial_id,
+            c.strategy,
+            c.gave_opinion or (not c.answered and c.strategy in usable[c.assessor_id]),
+        )
+        for c in kept
+    ]
+    seats = [Seat(key, may_use) for key, may_use in usable.items() if not now.assessors[key].left_at]
+    new = deal(trials, seats, existing, plan.seed)
+    cells = [Cell(0, d.assessor_id, d.trial_id, d.strategy, False, False, False) for d in new]
+    return Proposal(trials, Progress(now.assessors, now.states, kept + cells), new)
+
+
+def allocate(access: Access, plan: Plan) -> int:
+    """Returns the number of new assignments."""
+    db, proposal = access.db, propose(access, plan)
+    if not proposal.candidates:
+        raise InputError("No trial needs an opinion. Import trials with risk-of-bias judgements first.")
+    for row in access.review.meta_analyses:
+        if any(trial.meta_analysis == row.id for trial in proposal.candidates):
+            # Raises now, rather than in front of an assessor, if the outcome has no scale.
+            bias_unit(row.value, row.options)
+    own = Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
+    if not has_begun(proposal.progress.states):
+        db.execute(delete(Assignment).where(own))
+    last = db.scalar(select(func.max(Assignment.position)).where(own)) or 0
+    rows = [
+        {"assessor_id": d.assessor_id, "trial_id": d.trial_id, "strategy": d.strategy, "position": position}
+        for position, d in enumerate(proposal.new, last + 1)
+    ]
+    if rows:
+        db.execute(insert(Assignment), rows)
+    workshop = workshop_of(db, access.review_id)
+    workshop.plan = plan
+    db.add(workshop)
+    access.record(
+        Action.TRIALS_ALLOCATED, f"{len(rows)} assignments; {', '.join(plan.strategies)}; seed {plan.seed}"
+    )
+    return len(rows)
+
+
+def follow_plan(access: Access) -> None:
+    """Brings newcomers into the allocation, if there is one."""
+    plan = workshop_of(access.db, access.review_id).plan
+    if plan and candidates(access.review, plan):
+        allocate(access, plan)
+
+
+def reassign(access: Access, assignment: Assignment, strategy: Strategy) -> None:
+    db = access.db
+    db.refresh(assignment.assessor, with_for_update={"key_share": True})
+    progress = progress_of(db, access.review_id)
+    cell = next((cell for cell in progress.cells if cell.assignment_id == assignment.id), None)
+    plan = Plan(strategies=(strategy,), trial_ids=(assignment.trial_id,))
+    suits_trial = any(strategy in trial.strategies for trial in candidates(access.review, plan))
+    if not cell or cell.answered or not suits_trial or not progress.may_use(assignment.assessor, strategy):
+        raise InputError("That assessor can no longer be asked in that way. Look at the gaps again.")
+    assignment.strategy = strategy
+    detail = f"{assignment.trial.name}: {assignment.assessor.pseudonym} moved to {strategy}"
+    access.record(Action.TRIALS_ALLOCATED, detail)

@@ -1,0 +1,137 @@
+"""Stores answers. Whatever arrives is kept: a refusal only stops it from counting."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from tare.audit.models import Action
+from tare.audit.service import Actor
+from tare.elicitation.assessors import make_plain_answers_final
+from tare.elicitation.models import Answer, Assignment, Refusal, Reply, Stage, StageState
+from tare.elicitation.stages import states_of
+from tare.errors import InputError
+from tare.reviews.models import SheetVersion
+
+
+@dataclass(frozen=True)
+class Submission:
+    reply: Reply
+    sheet: SheetVersion
+    round: int = 1
+    # The page that sent it, and the revision which that page was showing.
+    key: str = ""
+    based_on: int = 0
+
+
+def save(actor: Actor, assignment: Assignment, sent: Submission) -> Refusal | None:
+    """An assessor's own answer. The caller holds the assessor's row, so their saves take turns."""
+    state, earlier, current = _situation(actor, assignment, sent)
+    same_page = current is not None and current.submission == sent.key
+    if current and same_page and current.reply == sent.reply:
+        return None
+    repeats = [answer for answer in earlier if (answer.submission, answer.reply) == (sent.key, sent.reply)]
+    refusal = _closed(state, assignment, sent)
+    if not sent.reply.strategy.shows_evidence and assignment.assessor.plain_final_at:
+        refusal = Refusal.ALREADY_FINAL
+    overtaken = any(answer.revision for answer in repeats) or not same_page
+    if not refusal and current and current.revision != sent.based_on and overtaken:
+        refusal = Refusal.NEWER_ANSWER
+    if not (refusal and repeats):
+        _store(actor, assignment, sent, current, refusal, transcribed=False)
+    return refusal
+
+
+def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transcribed: bool = True) -> bool:
+    """A facilitator enters an answer for an assessor. Returns whether it was new."""
+    assessor, plain = assignment.assessor, not sent.reply.strategy.shows_evidence
+    actor.db.refresh(assessor, with_for_update={"key_share": True})
+    state, _, current = _situation(actor, assignment, sent)
+    if current and (current.reply, current.sheet.basis) == (sent.reply, sent.sheet.basis):
+        return False
+    whose = f"{assessor.label}, {assignment.trial.name}"
+    if state is StageState.WAITING:
+        raise InputError(f"{whose}: open {Stage.of(sent.reply.strategy, sent.round).phrase} first.")
+    if refusal := _closed(StageState.OPEN if state is StageState.CLOSED else state, assignment, sent):
+        raise InputError(f"{whose}: this answer cannot count, because {refusal.reason}.")
+    # Paper forms are typed in after the event, so a final plain answer may still arrive, but never change.
+    if plain and assessor.plain_final_at and current and not current.transcribed:
+        raise InputError(f"{whose}: this answer cannot change, because {Refusal.ALREADY_FINAL.reason}.")
+    if not plain:
+        if sent.sheet.curve is None:
+            raise InputError(f"{whose}: the trial has no evidence curve. Choose the evidence first.")
+        make_plain_answers_final(actor, assessor)
+    _store(actor, assignment, sent, current, None, transcribed=transcribed)
+    return True
+
+
+def accept(actor: Actor, refused: Answer) -> None:
+    """Counts an answer that arrived while its stage was closed."""
+    later = select(Answer.id).filter_by(
+        assignment_id=refused.assignment_id, round=refused.round, current=True
+    )
+    if refused.refusal is not Refusal.STAGE_CLOSED or actor.db.scalar(later.where(Answer.id > refused.id)):
+        raise InputError(
+            "Only an assessor's latest answer, sent while the stage was closed, can be accepted."
+        )
+    sent = Submission(refused.reply, refused.sheet, refused.round, refused.submission)
+    transcribe(actor, refused.assignment, sent, transcribed=False)
+
+
+def set_exclusion(actor: Actor, answer: Answer, reason: str) -> None:
+    """An empty reason restores the answer."""
+    stage = Stage.of(answer.reply.strategy, answer.round)
+    if states_of(actor.db, actor.review_id)[stage] is not StageState.LOCKED or not answer.current:
+        raise InputError(f"Lock {stage.phrase} before you exclude any of its answers.")
+    answer.exclusion = reason
+    whose = f"{answer.assignment.assessor.pseudonym} on {answer.assignment.trial.name}"
+    actor.record(Action.ANSWER_EXCLUDED if reason else Action.ANSWER_RESTORED, whose)
+
+
+def _situation(
+    actor: Actor, assignment: Assignment, sent: Submission
+) -> tuple[StageState, list[Answer], Answer | None]:
+    # Holding the stage means that a lock either waits for this answer or is seen by it.
+    state = states_of(actor.db, actor.review_id, hold=True)[Stage.of(sent.reply.strategy, sent.round)]
+    earlier = list(actor.db.scalars(select(Answer).filter_by(assignment_id=assignment.id, round=sent.round)))
+    return state, earlier, next((answer for answer in earlier if answer.current), None)
+
+
+def _closed(state: StageState, assignment: Assignment, sent: Submission) -> Refusal | None:
+    if state is StageState.LOCKED:
+        return Refusal.STAGE_LOCKED
+    if sent.reply.strategy is not assignment.strategy:
+        return Refusal.REALLOCATED
+    return None if state is StageState.OPEN else Refusal.STAGE_CLOSED
+
+
+def _store(
+    actor: Actor,
+    assignment: Assignment,
+    sent: Submission,
+    current: Answer | None,
+    refusal: Refusal | None,
+    *,
+    transcribed: bool,
+) -> None:
+    revision = None if refusal else 1 + ((current.revision or 0) if current else 0)
+    if current and not refusal:
+        current.current = False
+    actor.db.add(
+        Answer(
+            assignment_id=assignment.id,
+            sheet_id=sent.sheet.id,
+            round=sent.round,
+            revision=revision,
+            submission=sent.key,
+            reply=sent.reply,
+            verdict=sent.reply.verdict,
+            transcribed=transcribed,
+            refusal=refusal,
+            current=not refusal,
+        )
+    )
+    detail = f"{assignment.assessor.pseudonym} on {assignment.trial.name}, round {sent.round}"
+    if refusal:
+        actor.record(Action.ANSWER_REFUSED, f"{detail}: {refusal.reason}")
+    else:
+        actor.record(Action.ANSWER_SAVED, f"{detail}, revision {revision}{', transcribed' * transcribed}")

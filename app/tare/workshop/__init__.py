@@ -1,0 +1,1 @@
+"""The facilitator's pages for preparing and running a workshop."""

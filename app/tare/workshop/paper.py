@@ -1,0 +1,215 @@
+"""Prints an assessor's forms, and takes their answers back by typing or upload."""
+
+from fastapi import APIRouter, HTTPException, Request, Response
+from sqlalchemy import ColumnElement, select
+from sqlalchemy.orm import joinedload
+
+from tare.domain.opinions import AREAS, Opinion
+from tare.elicitation.answers import Submission, transcribe
+from tare.elicitation.assessors import find_assessor, make_plain_answers_final
+from tare.elicitation.models import Answer, Assessor, Assignment, Reply, Stage, StageState, Verdict
+from tare.elicitation.opinions import panel
+from tare.elicitation.questions import question_for, shown_name
+from tare.elicitation.replies import VERDICT_LABELS, form_values, read_reply
+from tare.elicitation.stages import states_of, workshop_of
+from tare.errors import InputError
+from tare.importers.files import MAX_UPLOAD_BYTES, File
+from tare.importers.opinions import read_opinions
+from tare.reports.words import counted
+from tare.reviews.access import Access, Facilitator
+from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
+from tare.reviews.trials import current_sheets
+from tare.web.context import Id
+from tare.web.forms import Form, Posted
+from tare.web.templating import page, redirect
+
+router = APIRouter(max_body_size=MAX_UPLOAD_BYTES + 2**20)
+
+_FIELDS = (
+    "lower",
+    "upper",
+    "areas",
+    *(f"chips_{letter}" for letter in AREAS),
+    "verdict",
+    "rationale",
+    "certain",
+)
+
+
+def _assignments(access: Access, *conditions: ColumnElement[bool]) -> list[Assignment]:
+    query = (
+        select(Assignment)
+        .join(Assignment.trial)
+        .join(Assignment.assessor)
+        .options(joinedload(Assignment.trial))
+    )
+    own = query.where(Assessor.review_id == access.review_id, ~TrialRow.removed, *conditions)
+    return list(access.db.scalars(own.order_by(Assignment.position)))
+
+
+def _in_stage(access: Access, assessor: Assessor, stage: Stage) -> list[Assignment]:
+    if stage is Stage.SECOND_ROUND:
+        raise HTTPException(404)
+    return [a for a in _assignments(access, Assessor.id == assessor.id) if Stage.of(a.strategy) is stage]
+
+
+def _sheet_seen(access: Access, assignment: Assignment) -> SheetVersion:
+    version = assignment.printed_version or assignment.trial.sheet_version
+    return access.db.scalars(
+        select(SheetVersion).filter_by(trial_id=assignment.trial_id, version=version)
+    ).one()
+
+
+@router.post("/assessors/{assessor_id}/forms/{stage}")
+def print_forms(request: Request, access: Facilitator, assessor_id: Id, stage: Stage) -> Response:
+    assessor = find_assessor(access, assessor_id)
+    sheets = current_sheets(access.db, [row.id for row in access.review.meta_analyses])
+    code_names = workshop_of(access.db, access.review_id).code_names
+    questions = []
+    for assignment in _in_stage(access, assessor, stage):
+        sheet = sheets[assignment.trial_id]
+        if sheet.curve or stage is Stage.PLAIN:
+            assignment.printed_version = sheet.version
+            questions.append(question_for(assignment.trial, sheet, assignment.strategy, code_names))
+    if stage is Stage.EVIDENCE and questions:
+        make_plain_answers_final(access, assessor)
+    return page(request, "workshop/forms.html", person=assessor, stage=stage, questions=questions)
+
+
+@router.get("/assessors/{assessor_id}/transcribe/{stage}")
+def transcription_form(request: Request, access: Facilitator, assessor_id: Id, stage: Stage) -> Response:
+    assessor = find_assessor(access, assessor_id)
+    values: dict[str, object] = {}
+    for key, answer in _current_answers(access, assessor).items():
+        if answer.transcribed:
+            declined = answer.reply.verdict if answer.reply.verdict is not Verdict.OPINION else None
+            own = form_values(answer.reply) | {"areas": answer.reply.areas, "verdict": declined}
+            values |= {f"{key}-{name}": value for name, value in own.items()}
+    return _transcription_page(request, access, assessor, stage, Form(values))
+
+
+def _current_answers(access: Access, assessor: Assessor) -> dict[int, Answer]:
+    query = select(Answer).join(Answer.assignment).join(Assignment.trial).join(Answer.sheet)
+    own = query.where(
+        Assignment.assessor_id == assessor.id,
+        Answer.current,
+        Answer.round == 1,
+        SheetVersion.basis == TrialRow.basis,
+    )
+    return {answer.assignment_id: answer for answer in access.db.scalars(own)}
+
+
+def _transcription_page(
+    request: Request, access: Access, assessor: Assessor, stage: Stage, form: Form
+) -> Response:
+    code_names = workshop_of(access.db, access.review_id).code_names
+    on_device = {key for key, answer in _current_answers(access, assessor).items() if not answer.transcribed}
+    return page(
+        request,
+        "workshop/transcribe.html",
+        person=assessor,
+        stage=stage,
+        takes_answers=states_of(access.db, access.review_id)[stage] in (StageState.OPEN, StageState.CLOSED),
+        rows=[
+            (a, shown_name(a.trial, code_names), a.id in on_device)
+            for a in _in_stage(access, assessor, stage)
+        ],
+        verdicts=[("", "An opinion"), *VERDICT_LABELS.items()],
+        form=form,
+    )
+
+
+@router.post("/assessors/{assessor_id}/transcribe/{stage}")
+def save_transcription(
+    request: Request, access: Facilitator, assessor_id: Id, stage: Stage, form: Posted
+) -> Response:
+    assessor, replies = find_assessor(access, assessor_id), []
+    for assignment in _in_stage(access, assessor, stage):
+        own = Form({name: form.raw(f"{assignment.id}-{name}").strip() for name in _FIELDS})
+        if any(own.data.values()):
+            if reply := read_reply(own, assignment.strategy, assignment.trial.meta_analysis.measure):
+                replies.append((assignment, reply))
+            for name, message in own.errors.items():
+                form.reject(f"{assignment.id}-{name}", message)
+    if not form.valid:
+        return _transcription_page(request, access, assessor, stage, form)
+    return _store(access, replies, assessor.url)
+
+
+def _store(access: Access, replies: list[tuple[Assignment, Reply]], destination: str) -> Response:
+    on_device = (
+        select(Answer.assignment_id)
+        .filter_by(current=True, transcribed=False, round=1)
+        .join(Answer.assignment)
+    )
+    answered = set(
+        access.db.scalars(on_device.join(Assignment.assessor).where(Assessor.review_id == access.review_id))
+    )
+    if clashes := [a for a, _ in replies if a.id in answered]:
+        raise InputError(
+            *(
+                f"{a.assessor.label} has answered on {a.trial.name} themselves. Leave that one out."
+                for a in clashes[:20]
+            )
+        )
+    saved = sum(transcribe(access, a, Submission(reply, _sheet_seen(access, a))) for a, reply in replies)
+    return redirect(destination, f"Saved {counted(saved, 'answer')}, marked as transcribed.")
+
+
+@router.get("/transcribe")
+def upload_form(request: Request, access: Facilitator, form: Posted) -> Response:
+    return page(request, "workshop/upload.html", form=form, problems=())
+
+
+@router.post("/transcribe")
+def upload_answers(request: Request, access: Facilitator, form: Posted) -> Response:
+    row, upload = access.meta_analysis(form.whole("meta_analysis") or 0), form.upload("file")
+    if not upload:
+        form.reject("file", "Choose a file.")
+        return upload_form(request, access, form)
+    try:
+        replies = _match(access, row, File(upload.filename or "", upload.file.read()))
+        return _store(access, replies, f"{access.review.url}/workshop")
+    except InputError as error:
+        access.db.rollback()
+        return page(request, "workshop/upload.html", form=form, problems=error.problems, status=422)
+
+
+def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[tuple[Assignment, Reply]]:
+    """A file may name trials and assessors as the forms do."""
+    code_names = workshop_of(access.db, access.review_id).code_names
+    trials = {trial.code_name: trial for trial in row.trials if code_names} | {t.name: t for t in row.trials}
+    aliases = tuple(trial.value.model_copy(update={"name": name}) for name, trial in trials.items())
+    people = panel(access.db, access.review_id)
+    assignments = {
+        (a.assessor_id, a.trial_id): a for a in _assignments(access, TrialRow.meta_analysis_id == row.id)
+    }
+    replies, problems = {}, []
+    for opinion in read_opinions(file, row.value.model_copy(update={"trials": aliases})):
+        named = [
+            p
+            for p in people
+            if opinion.assessor.casefold() in map(str.casefold, (p.pseudonym, p.name, p.email))
+        ]
+        assignment = assignments.get((named[0].id, trials[opinion.trial].id)) if len(named) == 1 else None
+        if problem := _mismatch(opinion, named, assignment) or (
+            assignment in replies and "it is in the file twice."
+        ):
+            problems.append(f"{file.name}, {opinion.assessor} on {opinion.trial}: {problem}")
+        elif assignment:
+            replies[assignment] = Reply(**opinion.model_dump(include=set(Reply.model_fields)))
+    if problems:
+        raise InputError(*problems[:20])
+    return list(replies.items())
+
+
+def _mismatch(opinion: Opinion, named: list[Assessor], assignment: Assignment | None) -> str:
+    if len(named) != 1:
+        return "that is not one assessor of this panel. Write the code on their form, such as A01."
+    if not assignment:
+        return "they were not allocated that trial. Remove the row."
+    if assignment.strategy is not opinion.strategy:
+        return f"they were asked for “{assignment.strategy}”, not “{opinion.strategy}”. Check the form."
+    if opinion.simulated and not named[0].simulated:
+        return "a simulated opinion cannot stand for a real assessor's. Remove the row."
+    return "" if opinion.round == 1 else "only first-round answers can be transcribed. Remove the row."
