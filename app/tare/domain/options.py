@@ -22,6 +22,15 @@ class TauPrior(Frozen):
     # The mean of log tau², for the log-normal alone.
     location: float = 0.0
 
+    @property
+    def label(self) -> str:
+        if self.family is TauFamily.UNIFORM:
+            return f"Uniform from 0 to {self.scale:.3g}"
+        if self.family is TauFamily.LOG_NORMAL:
+            return f"Log-normal variance (log mean {self.location:.3g}, SD {self.scale:.3g})"
+        shape = "Half-normal" if self.family is TauFamily.HALF_NORMAL else "Half-Cauchy"
+        return f"{shape} with scale {self.scale:.3g}"
+
 
 class Pooling(StrEnum):
     MEDIAN = "median"

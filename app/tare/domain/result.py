@@ -11,6 +11,7 @@ from tare.domain.measures import Event, Measure
 from tare.domain.methods import Method
 from tare.domain.mixture import Mixture
 from tare.domain.opinions import Strategy
+from tare.domain.robustness import Conclusion, Refit, Robustness
 from tare.domain.sampling import StanCheck
 
 
@@ -23,6 +24,7 @@ class Posterior(Frozen):
     # Each trial's own effect with its bias removed, shrunk toward the pooled effect.
     trials: dict[str, Interval]
     density: Density
+    conclusion: Conclusion | None = None
 
 
 class Observed(Frozen):
@@ -66,6 +68,9 @@ class Result(Frozen):
     two_stage: dict[Method, TwoStage] = Field(default_factory=dict)
     agreement: dict[Strategy, Agreement] = Field(default_factory=dict)
     agreement_unavailable: dict[Strategy, str] = Field(default_factory=dict)
+    # Filled when the prior for tau matters: with under five trials, or tau pressing on its bound.
+    tau_sensitivity: dict[Method, tuple[Refit, ...]] = Field(default_factory=dict)
+    robustness: Robustness | None = None
     stan: StanCheck | None = None
     mixture: Mixture | None = None
     # Sentences that must go wherever the figures go.

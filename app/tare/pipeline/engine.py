@@ -1,0 +1,85 @@
+"""Fits one snapshot's trials under any biases and priors, computing their likelihoods once."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from tare.domain.base import Interval
+from tare.domain.options import TauFamily, TauPrior
+from tare.domain.robustness import Check, Conclusion, Refit
+from tare.domain.snapshot import Snapshot
+from tare.pipeline.conclusion import conclusion, decision_point
+from tare.pipeline.model import DEFAULT_TAU_BOUND, Bias, build_model
+from tare.pipeline.scales import as_reported, to_analysis_scale
+from tare.stats.arrays import Floats
+from tare.stats.exact import Heterogeneity, Problem, Solution, solve
+from tare.stats.likelihoods import BinomialLikelihoods, Likelihoods, NormalLikelihoods
+
+INEXACT = "The numerical integration did not reach its usual accuracy, so check these figures against Stan's."
+
+
+class Engine:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.model = snapshot, build_model(snapshot)
+        self._important = snapshot.options.smallest_important_effect
+        measure = self.model.measure
+        self.decision_point = to_analysis_scale(decision_point(measure, self._important), measure)
+
+    @cached_property
+    def likelihoods(self) -> Likelihoods:
+        if counts := self.model.counts:
+            return BinomialLikelihoods(counts.events_treat, counts.n_treat, counts.events_ctrl, counts.n_ctrl)
+        return NormalLikelihoods(self.model.estimates, self.model.standard_errors)
+
+    def problem(self, bias: Bias) -> Problem:
+        model = self.model
+        trials, prior = np.arange(len(model.names)), _heterogeneity(model.tau_prior)
+        return Problem(self.likelihoods, trials, bias.mean, bias.sd, prior, model.effect_prior_sd, model.unit)
+
+    def interval(self, quantiles: Iterable[float]) -> Interval:
+        median, lower, upper = (as_reported(value, self.model.measure) for value in quantiles)
+        return Interval(median=median, lower=lower, upper=upper)
+
+    def conclusion(self, interval: Interval) -> Conclusion:
+        return conclusion(interval, self.model.event, self.model.measure, self._important)
+
+    def probability_of_benefit(self, solution: Solution) -> float:
+        below = float(np.clip(solution.posterior.at(np.zeros(1))[0][0, 0], 0, 1))
+        return below if self.model.event.bias_sign > 0 else 1 - below
+
+    def describe(
+        self, check: Check, label: str, quantiles: Floats, base: Conclusion, note: str = ""
+    ) -> Refit:
+        effect = self.interval(quantiles)
+        reached = self.conclusion(effect)
+        changes = reached is not base
+        return Refit(
+            check=check, label=label, effect=effect, conclusion=reached, changes_conclusion=changes, note=note
+        )
+
+    def refit(self, check: Check, label: str, problem: Problem, base: Conclusion, note: str = "") -> Refit:
+        solution = solve(problem)
+        note = note if solution.converged else f"{note} {INEXACT}".strip()
+        return self.describe(check, label, solution.posterior.effect[0], base, note)
+
+    def other_tau_priors(self, problem: Problem, base: Conclusion) -> tuple[Refit, ...]:
+        unit = self.model.unit
+        priors = (
+            TauPrior(scale=DEFAULT_TAU_BOUND * unit),
+            TauPrior(scale=5 * unit),
+            TauPrior(family=TauFamily.HALF_NORMAL, scale=0.5 * unit),
+            TauPrior(family=TauFamily.HALF_CAUCHY, scale=0.5 * unit),
+            # Centred on a tau of about 0.3 units, with 95% of it from 0.05 to 1.5.
+            TauPrior(family=TauFamily.LOG_NORMAL, location=-2.56 + 2 * np.log(unit), scale=1.74),
+        )
+        return tuple(
+            self.refit(Check.TAU_PRIOR, prior.label, replace(problem, tau_prior=_heterogeneity(prior)), base)
+            for prior in priors
+            if prior != self.model.tau_prior
+        )
+
+
+def _heterogeneity(prior: TauPrior) -> Heterogeneity:
+    return Heterogeneity(prior.family.value, prior.scale, prior.location)

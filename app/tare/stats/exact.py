@@ -1,0 +1,298 @@
+"""The posterior of the pooled effect and of tau, by numerical integration on grids that the data choose.
+
+The log likelihood is smooth and nearly quadratic, so it is computed at a few Chebyshev nodes (one row
+of effects for each tau) and interpolated from there. Dropping nodes shows the error that remains.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from tare.stats import tabulated
+from tare.stats.arrays import Flags, Floats, Indices
+from tare.stats.likelihoods import Likelihoods
+from tare.stats.quadrature import rewindow
+
+# A quarter of the accuracy that is promised, as a share of `Problem.unit`.
+TOLERANCE = 5e-4
+_FINE_TAUS = 193
+_MOST_TAUS, _MOST_EFFECTS = 257, 65
+_PASSES = 60
+_BLOCK = 100_000
+
+
+@dataclass(frozen=True)
+class Heterogeneity:
+    """The prior for tau. For the log-normal, `location` and `scale` describe log tau²."""
+
+    family: str
+    scale: float
+    location: float = 0.0
+
+    @property
+    def support(self) -> tuple[float, float]:
+        if self.family == "log_normal":
+            reach = np.array([-6.5 * self.scale, 6.5 * self.scale + 25])
+            lower, upper = np.exp(np.clip((self.location + reach) / 2, -60, 60))
+            return float(lower) * np.exp(-12), float(upper)
+        return 0.0, self.scale * (1 if self.family == "uniform" else 1e8)
+
+    def log_density(self, tau: Floats) -> Floats:
+        if self.family == "half_normal":
+            return -0.5 * (tau / self.scale) ** 2
+        if self.family == "half_cauchy":
+            return -np.log1p((tau / self.scale) ** 2)
+        if self.family == "log_normal":
+            return -0.5 * ((2 * np.log(tau) - self.location) / self.scale) ** 2 - np.log(tau)
+        return np.zeros_like(tau)
+
+
+@dataclass(frozen=True)
+class Problem:
+    likelihoods: Likelihoods
+    # Which of the likelihoods take part, and each one's bias.
+    trials: Indices
+    bias_mean: Floats
+    bias_sd: Floats
+    tau_prior: Heterogeneity
+    effect_prior_sd: float
+    unit: float = 1.0
+
+    def only(self, kept: Indices | Flags) -> "Problem":
+        return replace(
+            self, trials=self.trials[kept], bias_mean=self.bias_mean[kept], bias_sd=self.bias_sd[kept]
+        )
+
+    def terms(self, tau: Floats, effects: Floats) -> Floats:
+        """Each trial's log likelihood, for one row of effects at each tau."""
+        result = np.empty((len(self.trials), *effects.shape))
+        size = max(1, _BLOCK // effects.size)
+        for start in range(0, len(result), size):
+            part = (slice(start, start + size), None, None)
+            result[part[0]] = self.likelihoods.log_marginal(
+                self.trials[part], effects + self.bias_mean[part], tau[:, None] ** 2 + self.bias_sd[part] ** 2
+            )
+        return result
+
+    def approximate(self, tau: Floats) -> tuple[Floats, Floats, Floats]:
+        """With normal likelihoods: the effect's mean and SD at each tau, and tau's log likelihood."""
+        estimates = self.likelihoods.estimates[self.trials] - self.bias_mean
+        weights = 1 / (self.likelihoods.variances[self.trials] + self.bias_sd**2 + tau[:, None] ** 2)
+        precision = weights.sum(axis=1) + self.effect_prior_sd**-2
+        mean = weights @ estimates / precision
+        misfit = (weights * (estimates - mean[:, None]) ** 2).sum(axis=1) + (mean / self.effect_prior_sd) ** 2
+        return mean, precision**-0.5, 0.5 * (np.log(weights).sum(axis=1) - np.log(precision) - misfit)
+
+
+@cache
+def _nodes(count: int) -> Floats:
+    return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+
+
+@cache
+def _upsampler(count: int, fine: int, dropped: int = 0) -> Floats:
+    """Takes values at Chebyshev nodes to evenly spaced ones, ignoring the highest `dropped` degrees."""
+    kept = count - dropped
+    coefficients = np.linalg.inv(chebvander(2 * _nodes(count) - 1, count - 1))[:kept]
+    return np.ascontiguousarray((chebvander(np.linspace(-1, 1, fine), kept - 1) @ coefficients).T)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Tau is `knee * sinh(u)` for u from `start` to `stop`. Each tau has its own window of effects."""
+
+    knee: float
+    start: float
+    stop: float
+    lower: Floats
+    width: Floats
+    columns: int
+
+    def tau_at(self, share: Floats) -> Floats:
+        return self.knee * np.sinh(self.start + (self.stop - self.start) * share)
+
+    @cached_property
+    def tau(self) -> Floats:
+        return self.tau_at(_nodes(len(self.lower)))
+
+    @cached_property
+    def effects(self) -> Floats:
+        return self.lower[:, None] + self.width[:, None] * _nodes(self.columns)
+
+    @property
+    def upsampler(self) -> Floats:
+        return _upsampler(self.columns, 8 * (self.columns - 1) + 1)
+
+    @cached_property
+    def fine_effects(self) -> Floats:
+        return self.lower[:, None] + self.width[:, None] * np.linspace(0, 1, self.upsampler.shape[1])
+
+
+class Posteriors:
+    """Any number of posteriors on one grid, from their log likelihoods at its nodes."""
+
+    def __init__(self, problem: Problem, grid: Grid, logs: Floats, coarsen: str = "") -> None:
+        self.problem, self.grid, self.logs = problem, grid, logs
+        rows, fine = len(grid.lower), grid.upsampler.shape[1]
+        upsampler = _upsampler(grid.columns, fine, 2) if coarsen == "effects" else grid.upsampler
+        row_logs = (logs - 0.5 * (grid.effects / problem.effect_prior_sd) ** 2) @ upsampler
+        peaks = row_logs.max(axis=-1)
+        self.row_logs = row_logs - peaks[..., None]
+        density = np.exp(np.maximum(self.row_logs, -200))
+        cdf = tabulated.cumulative(density)
+        self.row_density, self.row_cdf = density / cdf[..., -1:], cdf / cdf[..., -1:]
+        marginal = peaks + np.log(cdf[..., -1] * grid.width)
+        marginal -= marginal.max(axis=-1, keepdims=True)
+
+        steps = max(_FINE_TAUS, 4 * rows - 3)
+        across = _upsampler(rows, steps, rows // 4 if coarsen == "tau" else 0)
+        tau = grid.tau_at(np.linspace(0, 1, steps))
+        tau_logs = marginal @ across + problem.tau_prior.log_density(tau) + np.log(np.hypot(tau, grid.knee))
+        self.tau_logs = tau_logs - tau_logs.max(axis=-1, keepdims=True)
+        self.tau_density = np.exp(np.maximum(self.tau_logs, -200))
+        weights = (self.tau_density * _simpson(steps)) @ across.T
+        self.weights = weights / weights.sum(axis=-1, keepdims=True)
+
+    @cached_property
+    def tau(self) -> Floats:
+        """The median, lower limit and upper limit of each posterior."""
+        positions = tabulated.quantile_positions(tabulated.cumulative(self.tau_density), self.tau_density)
+        return self.grid.tau_at(positions / (self.tau_density.shape[-1] - 1))
+
+    @cached_property
+    def effect(self) -> Floats:
+        grid = self.grid
+        # A mixture of narrow and wide rows needs steps that grow away from the narrowest.
+        weights = np.abs(self.weights).max(axis=0)
+        rows = np.flatnonzero(weights > 1e-5)
+        narrowest = rows[np.argmin(grid.width[rows])]
+        centre = grid.fine_effects[narrowest, np.argmax(self.row_logs[0, narrowest])]
+        scale = grid.width[narrowest] / 8
+        ends = np.array([grid.lower[rows].min(), (grid.lower + grid.width)[rows].max()])
+        first, last = np.arcsinh((ends - centre) / scale)
+        u = np.arange(first, last + 0.1, 0.1)
+        cdf, density = self.at(centre + scale * np.sinh(u))
+        positions = tabulated.quantile_positions(cdf, density * scale * np.cosh(u) * 0.1)
+        guess: Floats = centre + scale * np.sinh(first + 0.1 * positions)
+        cdf, density = self.at(guess)
+        limit = 0.1 * np.hypot(scale, guess - centre)
+        step = (cdf - tabulated.MEDIAN_AND_LIMITS) / np.maximum(density, 1e-300)
+        return guess - np.clip(step, -limit, limit)
+
+    def at(self, effects: Floats) -> tuple[Floats, Floats]:
+        """The effect's distribution function and density, at points that may differ between posteriors."""
+        step = self.grid.width[:, None] / (self.row_cdf.shape[-1] - 1)
+        positions = (effects[..., None, :] - self.grid.lower[:, None]) / step
+        cdf, density = tabulated.interpolate(self.row_cdf, self.row_density, positions)
+        weights = self.weights[:, None, :]
+        return (weights @ cdf)[:, 0], (weights @ (density / step))[:, 0]
+
+    @cached_property
+    def errors(self) -> tuple[Floats, Floats]:
+        """How far any quantile moves with fewer taus, and with fewer effects, in units of the tolerance."""
+        cdf, density = self.at(self.effect)
+        spread = (self.effect[:, 2:] - self.effect[:, 1:2]) / 20
+        # Absolute near the data, and relative far out in a heavy tail.
+        unit = self.problem.unit
+        allowed = TOLERANCE * np.minimum(np.maximum(unit, spread / 2), 50 * spread)
+        tau_allowed = TOLERANCE * np.maximum(unit, self.tau / 10)
+
+        def error(coarsen: str) -> Floats:
+            other = Posteriors(self.problem, self.grid, self.logs, coarsen)
+            moved = np.abs(other.at(self.effect)[0] - cdf) / np.maximum(density, 1e-300) / allowed
+            worst: Floats = np.maximum(moved, np.abs(other.tau - self.tau) / tau_allowed).max(axis=-1)
+            return worst
+
+        return error("tau"), error("effects")
+
+    @property
+    def trustworthy(self) -> Flags:
+        """Whether the grid, which may have been chosen for another posterior, serves each of these."""
+        spill = (np.abs(self.weights) * np.exp(self.row_logs[..., [0, -1]].max(axis=-1))).sum(axis=-1)
+        held = (spill < 2e-5) & ~self.tau_spills(-10).any(axis=-1)
+        sound: Flags = held & (np.maximum(*self.errors) <= 2)
+        return sound
+
+    def tau_spills(self, level: float) -> Flags:
+        first, last = np.arcsinh(np.array(self.problem.tau_prior.support) / self.grid.knee)
+        movable = np.array([self.grid.start > first, self.grid.stop < last])
+        spills: Flags = movable & (self.tau_logs[:, [0, -1]] > level)
+        return spills
+
+
+@cache
+def _simpson(count: int) -> Floats:
+    weights = 2.0 + 2 * (np.arange(count) % 2)
+    weights[[0, -1]] = 1
+    return weights
+
+
+@dataclass(frozen=True)
+class Solution:
+    posterior: Posteriors
+    # Each trial's log likelihood at the grid's nodes.
+    terms: Floats
+    converged: bool
+
+
+def solve(problem: Problem) -> Solution:
+    grid = _first_grid(problem)
+    support = np.arcsinh(np.array(problem.tau_prior.support) / grid.knee)
+    terms = problem.terms(grid.tau, grid.effects)
+    for attempt in range(_PASSES):
+        posterior = Posteriors(problem, grid, terms.sum(axis=0)[None])
+        rows, row_logs = len(grid.lower), posterior.row_logs[0].T
+        ends = row_logs[[0, -1]]
+        # Tidying a window that is merely too wide stops in time, so that it cannot undo a widening for ever.
+        tidy = attempt < _PASSES // 2
+        misplaced = (ends.max(axis=0) > -13) | (tidy & (ends.min(axis=0) < -70))
+        if misplaced.any():
+            low, high = rewindow(row_logs, grid.lower, grid.width, drop=19)
+            lower, width = np.where(misplaced, low, grid.lower), np.where(misplaced, high - low, grid.width)
+            grid = replace(grid, lower=lower, width=width)
+            terms[:, misplaced] = problem.terms(grid.tau[misplaced], grid.effects[misplaced])
+            continue
+        if posterior.tau_spills(-14).any() or (tidy and np.mean(posterior.tau_logs > -20) < 0.5):
+            span = np.array([grid.start]), np.array([grid.stop - grid.start])
+            start, stop = np.clip(np.concatenate(rewindow(posterior.tau_logs.T, *span, drop=19)), *support)
+            grid = _regrid(problem, grid, start, stop, rows, grid.columns)
+        else:
+            few_taus, few_effects = (error[0] > 1 for error in posterior.errors)
+            if not (few_taus or few_effects):
+                return Solution(posterior, terms, converged=True)
+            more_rows = min(rows + few_taus * (rows // 4 * 2), _MOST_TAUS)
+            columns = min(grid.columns + few_effects * (grid.columns // 4 * 2), _MOST_EFFECTS)
+            if (more_rows, columns) == (rows, grid.columns):
+                break
+            grid = _regrid(problem, grid, grid.start, grid.stop, more_rows, columns)
+        terms = problem.terms(grid.tau, grid.effects)
+    return Solution(Posteriors(problem, grid, terms.sum(axis=0)[None]), terms, converged=False)
+
+
+def _first_grid(problem: Problem) -> Grid:
+    prior = problem.tau_prior
+    # The likelihood is flat in tau below the smallest standard error, and smooth in log tau above it.
+    smallest = np.sqrt(np.min(problem.likelihoods.variances[problem.trials] + problem.bias_sd**2))
+    knee = prior.support[0] or float(min(smallest, prior.scale))
+    first, last = start, stop = np.arcsinh(np.array(prior.support) / knee)
+    for _ in range(8):
+        tau = knee * np.sinh(np.linspace(start, stop, 64))
+        logs = problem.approximate(tau)[2] + prior.log_density(tau) + np.log(np.hypot(tau, knee))
+        span = stop - start
+        window = rewindow((logs - logs.max())[:, None], np.array([start]), np.array([span]), drop=20)
+        start, stop = np.clip(np.concatenate(window), first, last)
+        if stop - start > span / 2:
+            break
+    mean, sd, _ = problem.approximate(knee * np.sinh(start + (stop - start) * _nodes(21)))
+    return Grid(knee, start, stop, mean - 7 * sd, 14 * sd, columns=9 if len(problem.trials) > 6 else 13)
+
+
+def _regrid(problem: Problem, old: Grid, start: float, stop: float, rows: int, columns: int) -> Grid:
+    """New rows keep the corrections that their neighbours made to the normal approximation."""
+    tau = old.knee * np.sinh(start + (stop - start) * _nodes(rows))
+    old_mean, old_sd, _ = problem.approximate(old.tau)
+    mean, sd, _ = problem.approximate(tau)
+    lower = mean + sd * np.interp(tau, old.tau, (old.lower - old_mean) / old_sd)
+    return Grid(old.knee, start, stop, lower, sd * np.interp(tau, old.tau, old.width / old_sd), columns)

@@ -1,0 +1,58 @@
+"""Many one-dimensional integrals at once, each of which corrects its own window and resolution."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tare.stats.arrays import Floats, Indices
+
+# Takes which integrals are wanted and their nodes, one column each.
+LogIntegrand = Callable[[Indices, Floats], Floats]
+
+_BLOCK = 24_000
+_MOST_NODES = 2_000
+_PASSES = 60
+
+
+def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: int = 20) -> Floats:
+    """Integrates smooth, single-peaked functions by the trapezoid rule. The windows are only first guesses.
+
+    The rule converges geometrically, so when the sums over odd and even nodes agree to 1%, the
+    whole sum is good to about the square of that.
+    """
+    result = np.empty(len(lower))
+    pending = np.arange(len(lower))
+    for attempt in range(_PASSES):
+        steps = np.linspace(0, 1, nodes)[:, None]
+        retries = []
+        for start in range(0, len(pending), _BLOCK // nodes):
+            part = slice(start, start + _BLOCK // nodes)
+            which, low, width = pending[part], lower[part], upper[part] - lower[part]
+            logs = integrand(which, low + steps * width)
+            peak = logs.max(axis=0)
+            logs -= peak
+            values = np.exp(np.maximum(logs, -60))
+            even, odd = values[::2].sum(axis=0), values[1::2].sum(axis=0)
+            result[which] = peak + np.log((even + odd) * width / (nodes - 1))
+            bad = (np.maximum(logs[0], logs[-1]) > -11) | (np.abs(even - odd) > 0.01 * (even + odd))
+            if bad.any():
+                retries.append((which[bad], *rewindow(logs[:, bad], low[bad], width[bad], drop=13)))
+        if not retries:
+            return result
+        pending, lower, upper = (np.concatenate(column) for column in zip(*retries, strict=True))
+        nodes = min(nodes + (nodes // 2 if attempt < 3 else nodes // 8), _MOST_NODES)
+    raise ArithmeticError("an integral did not converge")
+
+
+def rewindow(logs: Floats, lower: Floats, width: Floats, drop: float) -> tuple[Floats, Floats]:
+    """Windows that reach `drop` below each peak, from evenly spaced columns of logs whose peaks are 0."""
+    intervals = len(logs) - 1
+
+    def margin(side: Floats) -> Floats:
+        spare = np.argmax(side > -drop, axis=0) - 1.0
+        # Concavity means that the function falls at least as fast as it does at the edge.
+        shortfall = (drop + side[0]) / np.maximum(side[1] - side[0], 1e-9) + 0.5
+        inward: Floats = np.where(spare >= 0, spare, -np.minimum(shortfall, intervals))
+        return inward * width / intervals
+
+    return lower + margin(logs), lower + width - margin(logs[::-1])
