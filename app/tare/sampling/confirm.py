@@ -106,13 +106,12 @@ def _posterior(
     snapshot: Snapshot, model: Model, sampled: Sample, fit: StanFit, exact: Posterior
 ) -> Posterior:
     effect, trials = sampled.variables["effect"], sampled.variables["trial_effect"]
-    # A trial outside the likelihood is known only as a new trial would be.
     own = {name: interval(trials[..., i], model.measure) for i, name in enumerate(model.names)}
     important = snapshot.options.smallest_important_effect
     return exact.model_copy(
         update={
             **{name: getattr(fit, name) for name in (*_REPORTED, "tau2", "probability_of_benefit")},
-            "trials": {name: own.get(name, fit.prediction) for name in exact.trials},
+            "trials": {name: own[name] for name in exact.trials},
             "density": density(effect, *np.quantile(effect, [0.0005, 0.9995])),
             "conclusion": conclusion(fit.effect, model.event, model.measure, important),
         }

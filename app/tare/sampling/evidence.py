@@ -1,6 +1,7 @@
 """Fits evidence on bias from a collection of meta-analyses."""
 
 from dataclasses import replace
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,6 +98,7 @@ def _fit(collection: Collection, filters: CollectionFilters, seed: int, progress
         for j, domain in enumerate(PROFILE_DOMAINS)
     }
     notes = [_thin_note(domain, bias) for domain, bias in domains.items() if bias.thin]
+    notes += _twin_notes(data["x"])
     if not diagnostics.reliable:
         notes = ["This fit is unreliable, even with safer settings.", *diagnostics.problems, *notes]
     if offered > data["N"]:
@@ -197,6 +199,15 @@ def _thin_note(domain: Domain, bias: DomainBias) -> str:
         f"The collection is too thin to estimate the bias from {domain.label.lower()}: {reason}. "
         "Curves that include this domain owe much to the priors."
     )
+
+
+def _twin_notes(at_risk: Indices) -> list[str]:
+    return [
+        f"{first.label} and {second.label.lower()} are judged alike in every trial, so the data show only their "
+        "joint bias. A curve with one of them and not the other rests on the priors."
+        for (i, first), (j, second) in combinations(enumerate(PROFILE_DOMAINS), 2)
+        if np.ptp(at_risk[:, i]) and np.array_equal(at_risk[:, i], at_risk[:, j])
+    ]
 
 
 def _source(name: str, filters: CollectionFilters, meta_analyses: int, trials: int) -> str:
