@@ -99,7 +99,7 @@ def build_model(snapshot: Snapshot) -> Model:
         effect_prior_sd=options.effect_prior_sd or DEFAULT_EFFECT_SD * unit,
         unit=unit,
         uninformative=uninformative,
-        unbounded=_unbounded(trials),
+        unbounded=why_unbounded(trials),
         panel=panel,
         priors=method_priors(snapshot, panel, names),
     )
@@ -142,7 +142,7 @@ def _count_arrays(trials: list[Trial]) -> CountArrays | None:
     return CountArrays(*np.array(rows, dtype=np.int64).reshape(-1, 4).T)
 
 
-def _unbounded(trials: list[Trial]) -> str | None:
+def why_unbounded(trials: list[Trial]) -> str | None:
     if not trials:
         return "The data say nothing about the odds ratio: every trial has no events, or only events."
     tables = [trial.data for trial in trials if isinstance(trial.data, Counts)]

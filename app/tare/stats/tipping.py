@@ -1,0 +1,56 @@
+"""The least change at which an interval's limit crosses a point."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tare.stats.arrays import Floats, Indices
+
+# Takes which searches are wanted and an amount for each. Gives medians and limits, a row each.
+Refitter = Callable[[Indices, Floats], Floats]
+
+
+def side(quantiles: Floats, point: float) -> Floats:
+    """1 for an interval wholly above the point, -1 for one wholly below, else 0."""
+    return (quantiles[..., 1] > point).astype(float) - (quantiles[..., 2] < point)
+
+
+def least_change(
+    refit: Refitter, count: int, base: Floats, point: float, amounts: Floats, tolerance: float
+) -> tuple[Floats, Floats]:
+    """Each search's amount (NaN if none) and the quantiles just beyond it.
+
+    A large bias widens an interval as well as moving it, so a conclusion can change and change back.
+    The amounts are therefore tried in turn, and the first step that changes it is then narrowed.
+    """
+    start = side(base, point)
+
+    def margin(quantiles: Floats) -> Floats:
+        """Positive while the conclusion holds."""
+        below, above = quantiles[..., 1] - point, point - quantiles[..., 2]
+        return below if start > 0 else above if start < 0 else -np.maximum(below, above)
+
+    low, high = np.zeros(count), np.full(count, np.nan)
+    held, lost = np.full(count, margin(base)), np.zeros(count)
+    beyond = np.full((count, 3), np.nan)
+
+    def try_at(which: Indices, amount: Floats) -> None:
+        quantiles = refit(which, amount)
+        margins, changed = margin(quantiles), side(quantiles, point) != start
+        kept, tipped = which[~changed], which[changed]
+        low[kept], held[kept] = amount[~changed], margins[~changed]
+        high[tipped], lost[tipped], beyond[tipped] = amount[changed], margins[changed], quantiles[changed]
+
+    def crossing() -> Floats:
+        return low + (high - low) * held / np.maximum(held - lost, 1e-300)
+
+    for amount in amounts:
+        if len(which := np.flatnonzero(np.isnan(high))):
+            try_at(which, np.full(len(which), amount))
+    for attempt in range(60):
+        if not len(which := np.flatnonzero(high - low > tolerance)):
+            break
+        # Stepping just past the interpolated crossing closes the bracket from its farther end.
+        guess = crossing() if attempt % 4 < 3 else (low + high) / 2
+        try_at(which, (guess + 0.45 * tolerance * np.where(high - guess > guess - low, 1, -1))[which])
+    return crossing(), beyond
