@@ -24,8 +24,8 @@ def send(settings: Settings, letters: Iterable[Letter]) -> list[str]:
         raise InputError("Mail is not set up on this server. An administrator can set TARE_SMTP_HOST.")
     refused = []
     try:
-        with smtplib.SMTP(settings.smtp_host, settings.smtp_port, timeout=15) as server:
-            if settings.smtp_starttls:
+        with _connect(settings.smtp_host, settings.smtp_port) as server:
+            if settings.smtp_starttls and not isinstance(server, smtplib.SMTP_SSL):
                 server.starttls(context=ssl.create_default_context())
             if settings.smtp_username and settings.smtp_password:
                 server.login(settings.smtp_username, settings.smtp_password.get_secret_value())
@@ -37,6 +37,12 @@ def send(settings: Settings, letters: Iterable[Letter]) -> list[str]:
     except OSError as error:
         raise InputError(f"The mail server failed ({error}). Check its settings and try again.") from error
     return refused
+
+
+def _connect(host: str, port: int) -> smtplib.SMTP:
+    if port == smtplib.SMTP_SSL_PORT:
+        return smtplib.SMTP_SSL(host, port, timeout=15, context=ssl.create_default_context())
+    return smtplib.SMTP(host, port, timeout=15)
 
 
 def _message(settings: Settings, letter: Letter) -> EmailMessage:

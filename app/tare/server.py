@@ -1,69 +1,86 @@
-"""Serves the web app, with a worker process beside it."""
+"""Serves the web app, with a worker and any further web processes beside it."""
 
-import logging
 import os
-import re
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 
 import uvicorn
 from fastapi import FastAPI
 
 from tare.errors import InputError
+from tare.logs import start_logging
+from tare.network import settle_address
 from tare.settings import Settings
-
-_SECRETS_IN_PATHS = re.compile(r"(?<=/join/).+|(?<=/welcome/).+|(?<=\?).+")
 
 
 def listen(settings: Settings) -> socket.socket:
     """Takes the port before any link is printed. Port 0 becomes whichever port is free."""
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        listener = socket.create_server((settings.host, settings.port), backlog=1024)
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=1024)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {settings.host}, port {settings.port}: {error.strerror}. "
-            "Choose another with --port."
+            "Choose another with --host or --port."
         ) from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     settings.port = listener.getsockname()[1]
+    settle_address(settings)
     return listener
 
 
 def serve(app: FastAPI, listener: socket.socket, *, with_worker: bool = True) -> None:
-    config = uvicorn.Config(app, server_header=False, timeout_graceful_shutdown=5, timeout_keep_alive=30)
-    logging.getLogger("uvicorn.error").setLevel(logging.WARNING)
-    logging.getLogger("uvicorn.access").addFilter(_failures_without_secrets)
-    with _supervised_worker(app.state.settings) if with_worker else nullcontext():
-        uvicorn.Server(config).run([listener])
+    settings: Settings = app.state.settings
+    with ExitStack() as children:
+        if with_worker:
+            children.enter_context(_supervised(settings, ["worker"]))
+        for _ in range(settings.processes - 1):
+            descriptor = listener.fileno()
+            children.enter_context(_supervised(settings, ["web", str(descriptor)], [descriptor]))
+        answer(app, listener)
 
 
-def _failures_without_secrets(record: logging.LogRecord) -> bool:
-    assert isinstance(record.args, tuple)
-    client, method, path, version, status = record.args
-    record.args = (client, method, _SECRETS_IN_PATHS.sub("…", str(path)), version, status)
-    return int(str(status)) >= 400
+def answer(app: FastAPI, listener: socket.socket, *, parent: int | None = None) -> None:
+    """Answers requests until stopped or, given a parent's process id, until that parent has gone."""
+    start_logging()
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        server_header=False,
+        forwarded_allow_ips=app.state.settings.trusted_proxies,
+        timeout_graceful_shutdown=5,
+        timeout_keep_alive=30,
+    )
+    server = uvicorn.Server(config)
+
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        server.should_exit = True
+
+    if parent:
+        threading.Thread(target=follow_parent, daemon=True).start()
+    server.run([listener])
 
 
 @contextmanager
-def _supervised_worker(settings: Settings) -> Iterator[None]:
-    command = [sys.executable, "-m", "tare", "worker", "--parent", str(os.getpid())]
-    # The demo's settings differ from the environment's, and its worker must follow them.
-    environment = os.environ | {
-        "TARE_DATA": str(settings.data),
-        "TARE_DATABASE_URL": settings.database_url or "",
-    }
+def _supervised(settings: Settings, arguments: Sequence[str], shared: Sequence[int] = ()) -> Iterator[None]:
+    """Keeps `tare ARGUMENTS` running."""
+    command = [sys.executable, "-P", "-m", "tare", *arguments, "--parent", str(os.getpid())]
+    environment = os.environ | settings.as_environment()
     stopping = threading.Event()
 
     def supervise() -> None:
         while not stopping.is_set():
-            with subprocess.Popen(command, env=environment) as worker:
-                while worker.poll() is None and not stopping.wait(0.2):
+            with subprocess.Popen(command, env=environment, pass_fds=shared) as child:
+                while child.poll() is None and not stopping.wait(0.2):
                     pass
-                worker.terminate()
+                child.terminate()
             stopping.wait(1)
 
     supervisor = threading.Thread(target=supervise, daemon=True)

@@ -12,6 +12,7 @@ from sqlalchemy.exc import DBAPIError
 from tare.analysis.runs import RUN_JOBS
 from tare.db.engine import Database
 from tare.jobs.models import Lane
+from tare.jobs.presence import report_in
 from tare.jobs.queue import queue_for
 from tare.jobs.runner import run_job, sweep
 
@@ -23,6 +24,8 @@ _THREADS_A_LANE = 2
 
 def work(database: Database, *, parent: int | None = None) -> None:
     """Work until stopped or, given a parent's process id, until that parent has gone."""
+    # huey would log a traceback ten times a second while the database is away. The loop below says it once.
+    logging.getLogger("huey.consumer").setLevel(logging.CRITICAL)
     for lane in Lane:
         queue = queue_for(database, lane)
         queue.handler = partial(run_job, database, KINDS)
@@ -34,10 +37,15 @@ def work(database: Database, *, parent: int | None = None) -> None:
         signal.signal(stop, lambda *_: os._exit(0))
     # Loaded now, so that the first run does not wait for them.
     import_module("tare.reports.figures")
+    in_reach = True
     while parent is None or os.getppid() == parent:
         try:
             sweep(database)
+            report_in(database)
+            in_reach = True
         except DBAPIError:
-            _log.warning("The database is out of reach")
+            if in_reach:
+                _log.warning("The database is out of reach. The worker will keep trying.")
+            in_reach = False
         time.sleep(1)
     os._exit(0)

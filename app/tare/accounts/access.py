@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import Depends, HTTPException, Request
 
 from tare.accounts.models import User
-from tare.accounts.service import signed_in_user
+from tare.accounts.service import find_sign_in, note_use
 from tare.web.context import Db
 from tare.web.errors import SignInNeededError
 from tare.web.rules import rule
@@ -15,11 +15,12 @@ STAFF_COOKIE = "tare_staff"
 
 @rule
 def staff(request: Request, db: Db) -> User:
-    user = signed_in_user(db, request.cookies.get(STAFF_COOKIE))
-    if not user:
+    sign_in = find_sign_in(db, request.cookies.get(STAFF_COOKIE))
+    if not sign_in:
         raise SignInNeededError("/sign-in")
-    request.state.user = user
-    return user
+    note_use(db, sign_in)
+    request.state.user, request.state.sign_in_id = sign_in.user, sign_in.id
+    return sign_in.user
 
 
 Staff = Annotated[User, Depends(staff)]

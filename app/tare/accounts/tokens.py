@@ -16,8 +16,5 @@ def hashed(token: str) -> str:
 
 
 def remember(request: Request, response: Response, cookie: str, token: str, lifetime: timedelta) -> None:
-    # A Secure cookie would never come back on a workshop's plain-HTTP network.
-    secure = request.url.scheme == "https" or request.app.state.settings.public_url.startswith("https:")
-    response.set_cookie(
-        cookie, token, int(lifetime.total_seconds()), httponly=True, secure=secure, samesite="lax"
-    )
+    """Under HTTPS, the security middleware makes every cookie Secure and binds it to the host."""
+    response.set_cookie(cookie, token, int(lifetime.total_seconds()), httponly=True, samesite="lax")

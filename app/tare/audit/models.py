@@ -8,7 +8,20 @@ from tare.db.base import Base, belongs_to, mentions
 class Action(StrEnum):
     SIGNED_IN = "signed_in"
     ACCOUNT_CREATED = "account_created"
+    SIGN_IN_FAILED = "sign_in_failed"
+    SIGN_INS_ENDED = "sign_ins_ended"
+    ACCOUNT_CHANGED = "account_changed"
     PASSWORD_SET = "password_set"
+    PASSWORD_LINK_MADE = "password_link_made"
+    AUTHENTICATOR_ADDED = "authenticator_added"
+    AUTHENTICATOR_REMOVED = "authenticator_removed"
+    TOKEN_CREATED = "token_created"
+    TOKEN_REVOKED = "token_revoked"
+    BACKUP_MADE = "backup_made"
+    BACKUP_RESTORED = "backup_restored"
+    ARCHIVE_IMPORTED = "archive_imported"
+    REVIEW_DELETED = "review_deleted"
+    ASSESSOR_ERASED = "assessor_erased"
     REVIEW_CREATED = "review_created"
     REVIEW_RENAMED = "review_renamed"
     MEMBER_ADDED = "member_added"
@@ -44,7 +57,10 @@ class Action(StrEnum):
 
 
 class AuditEvent(Base):
-    """`actor` is a role or a pseudonym, and `detail` names nobody, so the trail can go into a pack."""
+    """In a review, `actor` is a role or a pseudonym and `detail` names nobody, so it can go into a pack.
+
+    Triggers keep the table append-only. Rebuilding it in a SQLite migration drops them: make them again.
+    """
 
     __tablename__ = "audit_events"
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tare.cli import server
+from tare.cli import operations, server
 from tare.cli.analyse import analyse
 from tare.cli.evidence import fit_evidence
 from tare.errors import InputError, StanError
@@ -18,8 +18,10 @@ app = typer.Typer(
 )
 app.command()(server.serve)
 app.command()(server.worker)
+app.command(hidden=True)(server.web)
 app.command()(analyse)
 app.command()(fit_evidence)
+app.add_typer(operations.commands)
 
 
 def main() -> None:

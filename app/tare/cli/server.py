@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 Port = Annotated[int | None, typer.Option(min=0, max=65535, help="The port to listen on. [default: 8000]")]
 Host = Annotated[str | None, typer.Option(help="The address to listen on. [default: 127.0.0.1]")]
+BaseUrl = Annotated[str | None, typer.Option(help="The address that people open, if it is not the host's.")]
+Parent = Annotated[int | None, typer.Option(hidden=True)]
 Data = Annotated[Path | None, typer.Option(file_okay=False, help="The folder that holds Tare's data.")]
 
 
@@ -25,7 +27,10 @@ def read_settings(**flags: Any) -> "Settings":
         return Settings(**{name: value for name, value in flags.items() if value is not None})
     except ValidationError as error:
         raise InputError(
-            *(f"TARE_{str(e['loc'][0]).upper()}: {e['msg']}." for e in error.errors())
+            *(
+                f"TARE_{str(e['loc'][0]).upper()}: {e['msg'].removeprefix('Value error, ')}."
+                for e in error.errors()
+            )
         ) from error
 
 
@@ -49,6 +54,8 @@ def serve(
     port: Port = None,
     host: Host = None,
     data: Data = None,
+    base_url: BaseUrl = None,
+    processes: Annotated[int | None, typer.Option(help="How many web processes to run. [default: 1]")] = None,
     worker: Annotated[bool, typer.Option(help="Run a worker beside the web app.")] = True,
 ) -> None:
     """Run the web app and a worker."""
@@ -56,7 +63,7 @@ def serve(
     from tare.accounts.service import set_up_link
     from tare.web.app import create_app
 
-    settings = read_settings(port=port, host=host, data=data)
+    settings = read_settings(port=port, host=host, data=data, base_url=base_url, processes=processes)
     listener = server.listen(settings)
     database = open_database(settings)
     app = create_app(database)
@@ -70,8 +77,20 @@ def serve(
     server.serve(app, listener, with_worker=worker)
 
 
-def worker(data: Data = None, parent: Annotated[int | None, typer.Option(hidden=True)] = None) -> None:
+def web(descriptor: int, parent: Parent = None) -> None:
+    """One more web process, on a socket that `tare serve` holds."""
+    import socket
+
+    from tare import server
+    from tare.web.app import create_app
+
+    server.answer(create_app(open_database(read_settings())), socket.socket(fileno=descriptor), parent=parent)
+
+
+def worker(data: Data = None, parent: Parent = None) -> None:
     """Run a worker alone."""
+    from tare.logs import start_logging
     from tare.worker import work
 
+    start_logging()
     work(open_database(read_settings(data=data)), parent=parent)

@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
@@ -54,6 +54,20 @@ class Database:
             yield db
             db.commit()
 
+    @contextmanager
+    def frozen(self) -> Iterator[Connection]:
+        """Reads the database as it stands at one instant, without holding writers up."""
+        with self.engine.connect() as connection:
+            if not self.is_sqlite:
+                connection.execution_options(isolation_level="REPEATABLE READ")
+            yield connection
+
+    def purge_log(self) -> None:
+        """SQLite wipes deleted rows from its main file, but its log keeps old pages until it is emptied."""
+        if self.is_sqlite:
+            with closing(self.engine.raw_connection()) as connection:
+                connection.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
 
 def start_writing(db: Session) -> None:
     """Lets a reading session write, as when a download adds to the audit trail."""
@@ -65,7 +79,7 @@ def start_writing(db: Session) -> None:
 
 def _url(settings: Settings) -> URL:
     if not settings.database_url:
-        return URL.create("sqlite", database=str(settings.data_folder() / "tare.sqlite"))
+        return URL.create("sqlite", database=str(settings.data_file("tare.sqlite")))
     try:
         url = make_url(settings.database_url)
     except (ArgumentError, ValueError):

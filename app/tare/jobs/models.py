@@ -47,3 +47,12 @@ class Job(Base):
     @property
     def url(self) -> str:
         return f"/reviews/{self.review_id}/jobs/{self.id}"
+
+
+class Worker(Base):
+    """A worker's latest sign of life."""
+
+    __tablename__ = "workers"
+
+    host: Mapped[str] = mapped_column(unique=True)
+    seen_at: Mapped[datetime]

@@ -7,6 +7,7 @@ from huey import Huey, PostgresHuey, SqliteHuey
 from huey.serializer import JSONSerializer
 
 from tare.db.engine import Database
+from tare.db.locks import take_turns
 from tare.jobs.models import Lane
 
 
@@ -15,12 +16,13 @@ class Queue:
         shared = {"results": False, "serializer": JSONSerializer()}
         self.huey: Huey
         if database.is_sqlite:
-            self.huey = SqliteHuey(
-                lane, filename=str(database.settings.data_folder() / "queue.sqlite"), **shared
-            )
+            self.huey = SqliteHuey(lane, filename=str(database.settings.data_file("queue.sqlite")), **shared)
         else:
             dsn = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
-            self.huey = PostgresHuey(lane, dsn=dsn, connect_timeout=5, **shared)
+            # huey makes its tables here, which fails if two processes do so at once.
+            with database.writing() as db:
+                take_turns(db, "queue")
+                self.huey = PostgresHuey(lane, dsn=dsn, connect_timeout=5, **shared)
         database.closing.callback(self.huey.storage.close)
         # A worker sets this. The web process only sends.
         self.handler: Callable[[int], None] | None = None

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import event, select, update
@@ -61,8 +62,9 @@ def send_after_commit(db: Session, job: Job) -> None:
 
     @event.listens_for(db, "after_commit", once=True)
     def send(_: Session) -> None:
-        try:
-            queue_for(db.info["database"], lane).send(job_id)
-        except Exception:
-            # The job is committed, and a worker's sweep will find it.
-            _log.exception("Could not queue job %s", job_id)
+        # huey learns that the database has restarted only by failing once.
+        for _try in range(2):
+            with suppress(Exception):
+                queue_for(db.info["database"], lane).send(job_id)
+                return
+        _log.warning("Job %s could not be queued, so it waits for a worker's sweep", job_id)

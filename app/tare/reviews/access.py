@@ -8,6 +8,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from tare.accounts.access import Staff
+from tare.accounts.models import User
 from tare.audit.models import Action
 from tare.audit.service import Actor
 from tare.db.base import now
@@ -57,10 +58,14 @@ class Access(Actor):
             self.membership.first_saw_results_at = now()
 
 
+def access_to(db: Session, user: User, review_id: int) -> Access:
+    membership = db.scalar(select(Membership).filter_by(review_id=review_id, user_id=user.id))
+    return Access.of(db, or_404(membership))
+
+
 @rule
 def member(request: Request, db: Db, user: Staff, review_id: Id) -> Access:
-    membership = db.scalar(select(Membership).filter_by(review_id=review_id, user_id=user.id))
-    access = Access.of(db, or_404(membership))
+    access = access_to(db, user, review_id)
     request.state.review = access.review
     request.state.facilitates = access.facilitates
     return access

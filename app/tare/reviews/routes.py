@@ -66,9 +66,11 @@ def add_member(request: Request, access: Facilitator, form: Posted, settings: Co
     # Whoever makes an account holds its first link, so only an administrator may.
     if not user and not access.membership.user.is_admin:
         form.reject("email", "Nobody has an account with that address. Ask an administrator to make one.")
+    if user and user.disabled:
+        form.reject("email", "That account is disabled. Ask an administrator to enable it.")
     if form.valid and role:
         if not user:
-            user = accounts.create_user(access.db, email, email.partition("@")[0])
+            user = accounts.create_user(access.db, email, email.partition("@")[0], by=access.membership.user)
             link = settings.public_url + accounts.password_link(access.db, user)
         service.add_member(access, user, role)
         if not link:

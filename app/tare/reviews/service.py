@@ -45,5 +45,6 @@ def remove_member(access: Access, membership: Membership) -> None:
 
 
 def _keep_a_facilitator(access: Access, leaving: Membership) -> None:
-    if not any(member.role is Role.FACILITATOR and member is not leaving for member in members(access)):
+    staying = (member for member in members(access) if member is not leaving and not member.user.disabled)
+    if not any(member.role is Role.FACILITATOR for member in staying):
         raise InputError("A review needs a facilitator. Add another one first.")

@@ -5,15 +5,19 @@ from urllib.parse import urlencode
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as NoFreeConnectionError
 from starlette.exceptions import HTTPException
 
 from tare.errors import InputError
+from tare.web.security import HEADERS
 from tare.web.templating import page, redirect
 
 _log = logging.getLogger(__name__)
 
 _EXPLANATIONS = {
+    401: ("A token is needed", "Make one on your account page, and send it as: Authorization: Bearer TOKEN"),
     403: ("You cannot do that", "Your role does not allow it. Ask a facilitator or an administrator."),
     404: ("Page not found", "It does not exist, or it belongs to a review that you are not part of."),
     413: ("That is too large", "A file may be at most 50 MB, and any other form 1 MB. Nothing was saved."),
@@ -27,6 +31,8 @@ class SignInNeededError(Exception):
 
 def handle_errors(app: FastAPI) -> None:
     def problem(request: Request, status: int, heading: str, *problems: str) -> Response:
+        if request.url.path.startswith("/api/"):
+            return JSONResponse({"error": heading, "detail": " ".join(problems)}, status)
         return page(request, "error.html", status=status, heading=heading, problems=problems)
 
     @app.exception_handler(SignInNeededError)
@@ -52,13 +58,19 @@ def handle_errors(app: FastAPI) -> None:
         return problem(request, 404, *_EXPLANATIONS[404])
 
     @app.exception_handler(DBAPIError)
-    def database_failed(request: Request, error: DBAPIError) -> Response:
-        _log.error("The database failed: %s", type(error.orig).__name__)
+    @app.exception_handler(NoFreeConnectionError)
+    def database_failed(request: Request, error: Exception) -> Response:
+        # The driver's message can quote a row, so only its kind is logged.
+        cause = getattr(error, "orig", error)
+        _log.error("The database failed: %s", getattr(cause, "sqlite_errorname", type(cause).__name__))
         heading = "Not saved" if request.method == "POST" else "Tare cannot reach its database"
         return problem(request, 503, heading, "The database did not take the request. Go back and try again.")
 
     @app.exception_handler(Exception)
     def crashed(request: Request, _: Exception) -> Response:
-        return problem(
+        response = problem(
             request, 500, "Something went wrong", "Nothing was saved. The server's log has the cause."
         )
+        # This handler runs outside the middleware.
+        response.headers.update(HEADERS)
+        return response

@@ -1,0 +1,90 @@
+"""Reads an archive into validated rows. An archive may come from anyone, so nothing in it is trusted."""
+
+import lzma
+import zipfile
+import zlib
+from typing import IO, Any, NamedTuple
+
+from pydantic import ValidationError
+from sqlalchemy import Table
+
+from tare.errors import InputError
+from tare.operations.archive.tables import CARRIED, FORMAT, MANIFEST, Manifest, carried_tables, row_model
+
+Rows = dict[str, list[dict[str, Any]]]
+
+
+class Limits(NamedTuple):
+    megabytes: int
+    rows: int
+    remedy: str
+
+
+# Other people's saves wait while an import is stored, so a browser's must be brief.
+BROWSER_LIMITS = Limits(200, 100_000, "An administrator can add a larger one with: tare import")
+COMMAND_LINE_LIMITS = Limits(2_000, 5_000_000, "Move the whole server with tare backup and tare restore.")
+
+_MANIFEST_BYTES = 100_000
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
+
+
+def damaged(reason: str) -> InputError:
+    return InputError(f"This archive is damaged: {reason}. Export the review again.")
+
+
+def read_archive(file: IO[bytes], limits: Limits) -> Rows:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            manifest = _manifest(archive)
+            _check_size(archive, manifest, limits)
+            return {t.name: _rows(archive, t, manifest.rows.get(t.name, 0)) for t in carried_tables()}
+    except InputError:
+        raise
+    except _UNREADABLE as error:
+        raise InputError(
+            "This is not a whole Tare archive. Export one from the review's settings, and do not unzip it."
+        ) from error
+
+
+def _manifest(archive: zipfile.ZipFile) -> Manifest:
+    # Python unpacks the other methods a whole block at a time, however large that turns out to be.
+    if MANIFEST not in archive.namelist() or any(
+        entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for entry in archive.infolist()
+    ):
+        raise zipfile.BadZipFile
+    with archive.open(MANIFEST) as file:
+        manifest = Manifest.model_validate_json(file.read(_MANIFEST_BYTES))
+    if manifest.format > FORMAT or not set(manifest.rows) <= set(CARRIED):
+        raise InputError("A newer release of Tare wrote this archive. Upgrade this server to import it.")
+    if manifest.rows.get("reviews") != 1 or min(manifest.rows.values()) < 0:
+        raise damaged("it must hold exactly one review")
+    return manifest
+
+
+def _check_size(archive: zipfile.ZipFile, manifest: Manifest, limits: Limits) -> None:
+    """zipfile reads no more of an entry than its stated size."""
+    size, rows = sum(entry.file_size for entry in archive.infolist()), sum(manifest.rows.values())
+    if size > limits.megabytes * 10**6 or rows > limits.rows:
+        raise InputError(
+            f"An archive may unpack to at most {limits.megabytes:,} MB and {limits.rows:,} rows. "
+            f"This has {size // 10**6:,} MB and {rows:,} rows. {limits.remedy}"
+        )
+
+
+def _rows(archive: zipfile.ZipFile, table: Table, expected: int) -> list[dict[str, Any]]:
+    name, model = f"{table.name}.jsonl", row_model(table)
+    rows: list[dict[str, Any]] = []
+    if name in archive.namelist():
+        with archive.open(name) as file:
+            for line in file:
+                try:
+                    rows.append(dict(model.model_validate_json(line)))
+                except ValidationError as error:
+                    first = error.errors()[0]
+                    where = f"{name}, line {len(rows) + 1}, {'.'.join(map(str, first['loc']))[:100]}"
+                    raise damaged(f"{where.rstrip(', ')}: {first['msg']}") from error
+                if len(rows) > expected:
+                    break
+    if len({row["id"] for row in rows}) != expected or len(rows) != expected:
+        raise damaged(f"{name} does not have the {expected:,} rows that were written")
+    return rows

@@ -1,0 +1,87 @@
+"""Deletes a review, or an assessor's identity."""
+
+import re
+from collections.abc import Callable
+
+from sqlalchemy import delete, select
+from sqlalchemy.orm import Session
+
+from tare.accounts.service import acting
+from tare.analysis.models import Run, RunFile
+from tare.analysis.runs import DRAWS_FILE, runs_of
+from tare.analysis.snapshots import fingerprint
+from tare.audit.models import Action
+from tare.domain.opinions import Opinion
+from tare.domain.snapshot import Exclusion, Snapshot
+from tare.elicitation.assessors import revoke
+from tare.elicitation.models import Answer, Assessor
+from tare.elicitation.opinions import panel
+from tare.reviews.access import Access
+from tare.reviews.models import Review
+
+Scrub = Callable[[str], str]
+
+
+def delete_review(access: Access) -> None:
+    """Every row goes by cascade. The site's own trail keeps the fact."""
+    review = access.review
+    acting(access.db, access.membership.user).record(Action.REVIEW_DELETED, f"{review.id}: {review.title}")
+    access.db.execute(delete(Review).filter_by(id=review.id))
+    _commit_for_good(access.db)
+
+
+def erase_assessor(access: Access, assessor: Assessor) -> None:
+    """Their opinions go on counting under their pseudonym, and no figure changes."""
+    db = access.db
+    db.refresh(assessor, with_for_update={"key_share": True})
+    scrub = _scrubber(assessor)
+    assessor.name = assessor.email = assessor.expertise = assessor.conflicts = ""
+    for each in panel(db, access.review_id):
+        each.expertise, each.conflicts = scrub(each.expertise), scrub(each.conflicts)
+        if each.feedback:
+            comment = "" if each is assessor else scrub(each.feedback.comment)
+            each.feedback = each.feedback.model_copy(update={"comment": comment})
+    access.review.description = scrub(access.review.description)
+    # Packs hide the names that the panel holds, so a name typed into free text would now get through.
+    in_review = select(Answer).join(Answer.assignment).join(Assessor).filter_by(review_id=access.review_id)
+    for answer in db.scalars(in_review):
+        answer.exclusion = scrub(answer.exclusion)
+        answer.reply = answer.reply.model_copy(update={"rationale": scrub(answer.reply.rationale)})
+    for run in runs_of(access):
+        _scrub_run(db, run, scrub)
+    revoke(access, assessor)
+    access.record(Action.ASSESSOR_ERASED, assessor.pseudonym)
+    _commit_for_good(db)
+
+
+def _scrubber(assessor: Assessor) -> Scrub:
+    # The address goes first, since it may contain the name. A one-letter name would match ordinary words.
+    marks = [
+        r"\s+".join(map(re.escape, text.split())) for text in (assessor.email, assessor.name) if text[1:]
+    ]
+    if not marks:
+        return str
+    pattern, pseudonym = re.compile(rf"(?<!\w)({'|'.join(marks)})(?!\w)", re.IGNORECASE), assessor.pseudonym
+    return lambda text: pattern.sub(lambda _: pseudonym, text)
+
+
+def _scrub_run(db: Session, run: Run, scrub: Scrub) -> None:
+    def opinion(each: Opinion) -> Opinion:
+        return each.model_copy(update={"rationale": scrub(each.rationale)})
+
+    workshop = run.snapshot.workshop
+    if workshop:
+        exclusions = (
+            Exclusion(opinion=opinion(e.opinion), reason=scrub(e.reason)) for e in workshop.exclusions
+        )
+        workshop = workshop.model_copy(update={"exclusions": tuple(exclusions)})
+    opinions = tuple(map(opinion, run.snapshot.opinions))
+    scrubbed: Snapshot = run.snapshot.model_copy(update={"opinions": opinions, "workshop": workshop})
+    if scrubbed != run.snapshot:
+        run.snapshot, run.fingerprint = scrubbed, fingerprint(scrubbed)
+        db.execute(delete(RunFile).where(RunFile.run_id == run.id, RunFile.name != DRAWS_FILE))
+
+
+def _commit_for_good(db: Session) -> None:
+    db.commit()
+    db.info["database"].purge_log()

@@ -1,0 +1,81 @@
+"""Moving a review between servers, deleting it, and erasing an assessor."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+
+from tare.accounts.access import Staff
+from tare.audit.models import Action
+from tare.db.base import now
+from tare.elicitation.assessors import find_assessor
+from tare.errors import InputError
+from tare.operations import admin_routes, audit_routes, erasure
+from tare.operations.archive.reading import BROWSER_LIMITS, read_archive
+from tare.operations.archive.storing import store
+from tare.operations.archive.writing import DOWNLOAD_DETAIL, write_archive
+from tare.reviews.access import Facilitator
+from tare.web.context import Db, Id
+from tare.web.forms import Posted
+from tare.web.templating import download, page, redirect
+
+router = APIRouter()
+router.include_router(admin_routes.router)
+router.include_router(audit_routes.router)
+
+
+@router.get("/reviews/{review_id}/archive")
+def export_review(request: Request, access: Facilitator) -> Response:
+    access.sees_results()
+    access.record(Action.DOWNLOADED, DOWNLOAD_DETAIL)
+    access.db.commit()
+    stem = "-".join(re.findall(r"\w+", access.review.title.lower()))[:60] or "review"
+    content = write_archive(request.app.state.database, access.review.id)
+    return download(content, f"{stem}-{now():%Y-%m-%d}.tare.zip", "application/zip")
+
+
+@router.get("/import-archive")
+def import_form(request: Request, user: Staff) -> Response:
+    return page(request, "operations/import.html")
+
+
+@router.post("/import-archive", max_body_size=50 * 2**20)
+def import_review(request: Request, db: Db, user: Staff, form: Posted) -> Response:
+    db.commit()
+    upload = form.upload("archive")
+    try:
+        if not upload:
+            raise InputError("Choose an archive.")
+        review = store(db, read_archive(upload.file, BROWSER_LIMITS), user)
+    except InputError as error:
+        db.rollback()
+        form.reject("archive", str(error))
+        return page(request, "operations/import.html", form=form)
+    return redirect(review.url, "The review is imported. Add its team, and give assessors new invitations.")
+
+
+@router.get("/reviews/{review_id}/delete")
+def delete_form(request: Request, access: Facilitator) -> Response:
+    return page(request, "operations/delete.html")
+
+
+@router.post("/reviews/{review_id}/delete")
+def delete_review(request: Request, access: Facilitator, form: Posted) -> Response:
+    if form.raw("title").casefold().split() != access.review.title.casefold().split():
+        form.reject("title", "Type the review's title, to show that you mean this one.")
+        return page(request, "operations/delete.html", form=form)
+    erasure.delete_review(access)
+    return redirect("/", "The review is deleted.")
+
+
+@router.get("/reviews/{review_id}/assessors/{assessor_id}/erase")
+def erase_form(request: Request, access: Facilitator, assessor_id: Id) -> Response:
+    return page(request, "operations/erase.html", assessor=find_assessor(access, assessor_id))
+
+
+@router.post("/reviews/{review_id}/assessors/{assessor_id}/erase")
+def erase_assessor(access: Facilitator, assessor_id: Id) -> Response:
+    assessor = find_assessor(access, assessor_id)
+    erasure.erase_assessor(access, assessor)
+    return redirect(
+        assessor.url, f"Their identity is erased. Their opinions remain, as {assessor.pseudonym}."
+    )
