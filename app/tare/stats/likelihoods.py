@@ -56,10 +56,11 @@ class BinomialLikelihoods(Likelihoods):
         self._pieces = fitted.shape[1]
         self._coefficients = np.ascontiguousarray(fitted.reshape(-1, 6).T)
         # For each side, the precision of the normal that falls as far as the likelihood does.
-        inside = table > table[:, [_TABULATED]] - _REACH**2 / 2
-        self._precisions = np.array(
-            [(_REACH / offsets[np.argmax(side, axis=1)]) ** 2 for side in (inside, inside[:, ::-1])]
-        )
+        fall = table[:, [_TABULATED]] - table
+        self._precisions = np.empty((2, len(table)))
+        for index, side in enumerate((fall, fall[:, ::-1])):
+            edge = np.maximum(np.argmax(side < _REACH**2 / 2, axis=1) - 1, 0)
+            self._precisions[index] = 2 * np.maximum(side[np.arange(len(side)), edge], 0) / offsets[edge] ** 2
 
     def log_marginal(self, trial: Indices, mean: Floats, variance: Floats) -> Floats:
         shape = np.broadcast_shapes(trial.shape, mean.shape, variance.shape)

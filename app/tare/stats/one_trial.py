@@ -15,7 +15,7 @@ _BLOCK = 128
 
 
 def vary_each(base: Solution, which: Indices, bias_means: Floats | None = None) -> tuple[Floats, Flags]:
-    """The effect's quantiles with each trial given its new bias or else left out, and whether they converged."""
+    """The effect's quantiles with each trial given its new bias, or else left out, and which converged."""
     problem = base.posterior.problem
     quantiles, converged = np.empty((len(which), 3)), np.ones(len(which), dtype=bool)
     pending, grid, terms = np.arange(len(which)), base.posterior.grid, base.terms
