@@ -14,6 +14,7 @@ from tare.domain.snapshot import Snapshot
 from tare.jobs.models import Lane
 from tare.jobs.service import JobKind, Progress, Publish, submit
 from tare.pipeline.fit import fit
+from tare.pipeline.robustness import robustness
 from tare.reviews.access import Access, or_404
 from tare.reviews.models import MetaAnalysisRow
 from tare.sampling import draws
@@ -71,11 +72,17 @@ def _fit_exactly(database: Database, run_id: int, progress: Progress) -> Publish
     def publish(db: Session) -> None:
         run = db.get_one(Run, run_id)
         run.result = result
-        later = ([STAN] if result.results else []) + ([MIXTURE] if snapshot.options.mixture else [])
+        later = ([ROBUSTNESS, STAN] if result.results else []) + ([MIXTURE] if snapshot.options.mixture else [])
         for kind in later:
             submit(db, kind, run.meta_analysis.review_id, run_id)
 
     return publish
+
+
+def _test_robustness(database: Database, run_id: int, progress: Progress) -> Publish:
+    progress("Refitting each method with one thing changed", None)
+    found = robustness(*fitted(database, run_id))
+    return lambda db: add_to_result(db, run_id, robustness=found)
 
 
 def _confirm_with_stan(database: Database, run_id: int, progress: Progress) -> Publish:
@@ -95,6 +102,7 @@ def _fit_mixture(database: Database, run_id: int, progress: Progress) -> Publish
 
 
 EXACT = JobKind("exact", "Fitting the models", Lane.QUICK, _fit_exactly)
+ROBUSTNESS = JobKind("robustness", "Testing whether the conclusion survives", Lane.QUICK, _test_robustness)
 STAN = JobKind("stan", "Checking the figures with Stan", Lane.SLOW, _confirm_with_stan)
 MIXTURE = JobKind("mixture", "Fitting the latent-bias mixture", Lane.SLOW, _fit_mixture)
-RUN_JOBS = (EXACT, STAN, MIXTURE)
+RUN_JOBS = (EXACT, ROBUSTNESS, STAN, MIXTURE)

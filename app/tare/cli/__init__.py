@@ -6,7 +6,9 @@ import typer
 
 from tare.cli import operations, server
 from tare.cli.analyse import analyse
+from tare.cli.demo import demo
 from tare.cli.evidence import fit_evidence
+from tare.cli.reproduce import reproduce
 from tare.errors import InputError, StanError
 
 app = typer.Typer(
@@ -16,11 +18,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(demo)
 app.command()(server.serve)
 app.command()(server.worker)
 app.command(hidden=True)(server.web)
 app.command()(analyse)
 app.command()(fit_evidence)
+app.command()(reproduce)
 app.add_typer(operations.commands)
 
 

@@ -53,8 +53,9 @@ def headline(snapshot: Snapshot, result: Result) -> Headline:
     before, was = effects.pop(Method.UNADJUSTED), found.pop(Method.UNADJUSTED)
     unit = "" if result.measure.is_ratio else f" {snapshot.meta_analysis.unit}".rstrip()
     sentences = [
-        f"With the trials taken at face value, the {result.measure.label} is {numbers.effect(before.median)}{unit} "
-        f"(95% credible interval {numbers.limits(before)}), and the interval {was.label}."
+        f"With the trials taken at face value, the {result.measure.label} is "
+        f"{numbers.effect(before.median)}{unit} (95% credible interval {numbers.limits(before)}), and the "
+        f"interval {was.label}."
     ]
     if not found:
         return Headline("Not adjusted for bias", tuple(sentences))
@@ -118,7 +119,8 @@ def robustness_sentences(result: Result) -> list[str]:
     if not changes:
         return [f"None of {counted(refits, 'refit')}, each with one thing changed, alters a conclusion."]
     sentences = [
-        f"Of {counted(refits, 'refit')}, each with one thing changed, {changes:,} alter{'s' * (changes == 1)} a conclusion."
+        f"Of {counted(refits, 'refit')}, each with one thing changed, {changes:,} "
+        f"alter{'s' * (changes == 1)} a conclusion."
     ]
     for method, each in checked.items():
         parts = [

@@ -63,8 +63,8 @@ class Numbers:
     @classmethod
     def of(cls, result: Result) -> Self:
         """Decimals follow the narrowest interval, so that grams and kilograms show the same digits."""
-        intervals = [fit.effect for fit in result.results.values()] or list(result.observed.values())
-        width = min((each.upper - each.lower for each in intervals), default=0.0)
+        pooled = [fit.effect.upper - fit.effect.lower for fit in result.results.values()]
+        width = min(pooled or (each.upper - each.lower for each in result.observed.values()), default=0.0)
         return cls(result.measure, max(0, 1 - math.floor(math.log10(width / 3))) if width > 0 else 2)
 
     def effect(self, value: float) -> str:

@@ -15,7 +15,8 @@ from tare.reports.tables.robustness import absolute_table, robustness_table, tau
 from tare.reports.tables.trials import agreement_table, agreement_unavailable_notes, trials_table
 from tare.reports.words import analysis_title, one_line
 
-_WIDTH = 120
+# The width of output that goes to a file, and the least at which methods are described as well as named.
+_WIDTH, _ROOMY = 120, 112
 
 
 class _Printer:
@@ -36,17 +37,22 @@ class _Printer:
         if table is None:
             return
         grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        rows = [list(map(one_line, row.cells)) for row in table.rows]
+        if self.console.width < _ROOMY:
+            rows = [
+                [row.method.label + "†" * ("†" in cells[0]), *cells[1:]] if row.method else cells
+                for row, cells in zip(table.rows, rows, strict=True)
+            ]
         for index, heading in enumerate(table.header):
+            title = Text(one_line(heading).replace(" (", "\n("))
             if index in table.word_columns:
-                grid.add_column(Text(one_line(heading)), overflow="fold")
+                grid.add_column(title, overflow="fold")
             else:
                 # Headings wrap, and numbers never do.
-                width = max(map(len, [*heading.split(), *(row.cells[index] for row in table.rows)]))
-                grid.add_column(
-                    Text(one_line(heading)), justify="right", width=max(width, min(len(heading), 14))
-                )
-        for row in table.rows:
-            grid.add_row(*(Text(one_line(cell)) for cell in row.cells), style="bold" if row.strong else None)
+                width = max(map(len, [*heading.split(), *(cells[index] for cells in rows)]))
+                grid.add_column(title, justify="right", width=width)
+        for row, cells in zip(table.rows, rows, strict=True):
+            grid.add_row(*map(Text, cells), style="bold" if row.strong else None)
         self.console.line()
         self.say(table.title, style="bold")
         self.console.print(grid, crop=False)

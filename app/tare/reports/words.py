@@ -82,7 +82,8 @@ def simulated_note(snapshot: Snapshot) -> tuple[str, ...]:
     if made_up == len(snapshot.opinions):
         return ("The opinions are simulated: no real assessor gave them.",)
     return (
-        f"Simulated opinions, which no real assessor gave, make up {made_up:,} of {len(snapshot.opinions):,}.",
+        f"Simulated opinions, which no real assessor gave, make up {made_up:,} of "
+        f"{len(snapshot.opinions):,}.",
     )
 
 

@@ -19,6 +19,7 @@ from tare.elicitation.unblinding import watch_shared_browsers
 from tare.imports import routes as imports
 from tare.jobs import routes as jobs
 from tare.operations import routes as operations
+from tare.results import routes as results
 from tare.reviews import routes as reviews
 from tare.web.context import Db
 from tare.web.errors import handle_errors
@@ -34,6 +35,7 @@ _ROUTERS = (
     dashboard.router,
     workshop.router,
     analysis.router,
+    results.router,
     jobs.router,
     imports.router,
     operations.router,

@@ -29,12 +29,16 @@ _DATA_COLUMNS = {
 _OPINION_COLUMNS = {
     "assessor": "The assessor's pseudonym.",
     "study": STUDY,
-    "strategy": "How the opinion was given: plain, empirical (a range on the evidence curve), areas or chips.",
+    "strategy": (
+        "How the opinion was given: plain, empirical (a range on the evidence curve), areas or chips."
+    ),
     "lower": "The range's lower quartile: a ratio for a ratio measure, else in the outcome's units.",
     "upper": "The range's upper quartile.",
     "areas": "The chosen quarters of the evidence curve, from A (most flattering) to D.",
     "chips": "The chips on areas A, B, C and D, joined by plus signs.",
-    "curve_mean": f"The mean of the evidence curve that the assessor saw, where it was recorded. {BIAS_SCALE}",
+    "curve_mean": (
+        f"The mean of the evidence curve that the assessor saw, where it was recorded. {BIAS_SCALE}"
+    ),
     "curve_sd": "The SD of that curve.",
     "rationale": "The assessor's reasons, in their own words.",
     "simulated": "Yes if no real assessor gave this opinion.",

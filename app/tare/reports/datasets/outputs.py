@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from tare.domain.base import Interval
-from tare.domain.mixture import PARAMETER_LABELS, Mixture
+from tare.domain.mixture import PARAMETER_LABELS, Mixture, MixtureFit, PlainFit
 from tare.domain.result import Observed, Result
 from tare.domain.robustness import Robustness, Thresholds
 from tare.domain.sampling import Diagnostics, StanCheck
@@ -242,9 +242,10 @@ def _mixture(mixture: Mixture) -> Iterator[Dataset]:
         **_columns("value", "posterior median: the effect as reported, SDs and bias on the analysis scale"),
         **_DIAGNOSTICS,
     }
+    fits: dict[str, PlainFit | MixtureFit] = {"Plain model": mixture.plain, **forms(mixture)}
     rows: Rows = (
         (name, parameter, *ends(interval), *_diagnostics(fit.diagnostics))
-        for name, fit in (("Plain model", mixture.plain), *forms(mixture).items())
+        for name, fit in fits.items()
         for parameter in PARAMETER_LABELS
         if (interval := getattr(fit, parameter, None))
     )

@@ -4,8 +4,6 @@ import io
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-import xlsxwriter
-
 from tare.reports.datasets.base import Dataset, yes_or_no
 
 # Office files must hold a date. A fixed one keeps their bytes the same.
@@ -13,6 +11,8 @@ FIXED_DATE = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 def as_workbook(title: str, summary: Sequence[str], datasets: Sequence[Dataset]) -> bytes:
+    import xlsxwriter
+
     output = io.BytesIO()
     with xlsxwriter.Workbook(output, {"in_memory": True}) as book:
         book.set_properties({"title": title, "created": FIXED_DATE})

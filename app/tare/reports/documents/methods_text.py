@@ -8,6 +8,7 @@ from tare.domain.methods import Method
 from tare.domain.opinions import Strategy
 from tare.domain.options import Pooling
 from tare.domain.result import Result
+from tare.domain.robustness import Check
 from tare.domain.snapshot import Snapshot, Workshop
 from tare.domain.trials import Means
 from tare.pipeline.model import build_model
@@ -74,7 +75,8 @@ class MethodsText:
         if judged := [trial for trial in trials if trial.profile is not None]:
             yield (
                 f"Of {len(judged):,} judged on sequence generation, allocation concealment and blinding, "
-                f"{_were(sum(trial.at_risk for trial in judged))} at high or unclear risk of bias on at least one."
+                f"{_were(sum(trial.at_risk for trial in judged))} at high or unclear risk of bias on at "
+                "least one."
             )
         if left_out := self.result.uninformative:
             yield (
@@ -89,7 +91,8 @@ class MethodsText:
             return
         scale = f"log {measure.label}" if measure.is_ratio else measure.label
         likelihood = (
-            "a binomial likelihood in each arm, a flat prior on each trial's baseline log odds and no continuity correction"
+            "a binomial likelihood in each arm, a flat prior on each trial's baseline log odds and no "
+            "continuity correction"
             if model.counts
             else "a normal likelihood for each trial's estimate"
         )
@@ -106,7 +109,8 @@ class MethodsText:
             )
         yield (
             f"The pooled {scale} had a normal prior with mean 0 and SD {model.effect_prior_sd:,.6g}. "
-            f"The prior for heterogeneity (τ, the SD of the true effects) was: {model.tau_prior.label}."
+            "The prior for heterogeneity (τ, the SD of the true effects) was "
+            f"{model.tau_prior.label[0].lower()}{model.tau_prior.label[1:]}."
         )
         if model.unit != 1:
             yield f"Default priors were scaled to the outcome by a typical SD of {model.unit:,.4g}."
@@ -116,7 +120,10 @@ class MethodsText:
             if important is None
             else f"a smallest important effect of {Numbers.of(self.result).effect(important)}"
         )
-        yield f"We report posterior medians with central 95% credible intervals, and judged each interval against {line}."
+        yield (
+            "We report posterior medians with central 95% credible intervals, and judged each interval "
+            f"against {line}."
+        )
 
     def _evidence(self) -> Iterator[str]:
         evidence = self.snapshot.evidence
@@ -124,9 +131,9 @@ class MethodsText:
             return
         cited = f" {self._cite(evidence.source)}" if evidence.source else ""
         yield (
-            "A trial's profile is whether it was at low risk, or at high or unclear risk, on each of those three "
-            f"domains. The bias expected for each profile {self._cite(references.WELTON)} came from the evidence "
-            f"set “{evidence.title or evidence.name}”{cited}."
+            "A trial's profile is whether it was at low risk, or at high or unclear risk, on each of those "
+            f"three domains. The bias expected for each profile {self._cite(references.WELTON)} came from "
+            f"the evidence set “{evidence.title or evidence.name}”{cited}."
         )
         yield evidence.assumptions
         if self.options.average_bias_only:
@@ -153,12 +160,15 @@ class MethodsText:
             self.result.measure.is_ratio and any(strategy.is_range for strategy in strategies)
         )
         yield f"Each opinion became the normal distribution with the same quartiles{rounding}."
-        yield f"Opinions on a trial were pooled by {_POOLING[self.options.pooling]} {self._cite(references.TURNER)}."
+        yield (
+            f"Opinions on a trial were pooled by {_POOLING[self.options.pooling]} "
+            f"{self._cite(references.TURNER)}."
+        )
         if self.result.agreement:
             yield (
-                "Agreement within each strategy is the intraclass correlation of the opinions' means, from a mixed "
-                "model with assessors fixed and trials random, fitted by restricted maximum likelihood, with a "
-                "parametric bootstrap interval."
+                "Agreement within each strategy is the intraclass correlation of the opinions' means, from "
+                "a mixed model with assessors fixed and trials random, fitted by restricted maximum "
+                "likelihood, with a parametric bootstrap interval."
             )
 
     def _priors(self) -> Iterator[str]:
@@ -188,42 +198,52 @@ class MethodsText:
             yield "Posteriors were computed by numerical integration."
             return
         most = max((fit.diagnostics for fit in check.fits.values()), key=lambda each: each.draws)
-        sampling = f"Stan {self._cite(references.STAN)} ({most.chains} chains, up to {fixed(most.draws, 0)} draws in all)"
+        sampling = (
+            f"Stan {self._cite(references.STAN)} ({most.chains} chains, up to {fixed(most.draws, 0)} draws "
+            "in all)"
+        )
         if check.supplies_figures:
             yield f"Posteriors were sampled with {sampling}, and checked by numerical integration."
         else:
-            yield f"Posteriors were computed by numerical integration, and checked by sampling with {sampling}."
+            yield (
+                f"Posteriors were computed by numerical integration, and checked by sampling with {sampling}."
+            )
         yield check.verdict
 
     def _further(self) -> Iterator[str]:
         if self.result.two_stage:
             yield (
-                "In a two-stage analysis, each trial's estimate was moved by its prior's mean and its variance "
-                f"increased by its prior's variance {self._cite(references.TURNER)}. The estimates were pooled by "
-                f"DerSimonian and Laird's method {self._cite(references.DERSIMONIAN)} and by restricted maximum "
-                f"likelihood, with {'Hartung-Knapp' if self.options.hartung_knapp else 'Wald'} intervals."
+                "In a two-stage analysis, each trial's estimate was moved by its prior's mean and its "
+                f"variance increased by its prior's variance {self._cite(references.TURNER)}. The estimates "
+                f"were pooled by DerSimonian and Laird's method {self._cite(references.DERSIMONIAN)} and by "
+                "restricted maximum likelihood, with "
+                f"{'Hartung-Knapp' if self.options.hartung_knapp else 'Wald'} intervals."
             )
             yield (
                 "There alone, 0.5 was added to each cell of a table with a zero." if self.model.counts else ""
             )
         if robustness := self.result.robustness:
-            checks = dict.fromkeys(
-                refit.check for each in robustness.methods.values() for refit in each.refits
+            checks = sorted(
+                {refit.check for each in robustness.methods.values() for refit in each.refits},
+                key=list(Check).index,
             )
             if checks:
-                yield f"We tested robustness by refitting the model: {'; '.join(c.label.lower() for c in checks)}."
+                yield (
+                    "We tested robustness by refitting the model: "
+                    f"{'; '.join(c.label.lower() for c in checks)}."
+                )
             if robustness.thresholds:
                 yield (
-                    "For each trial we found the least bias in it alone that would change the conclusion, after "
-                    f"Phillippo and colleagues {self._cite(references.PHILLIPPO)}."
+                    "For each trial we found the least bias in it alone that would change the conclusion, "
+                    f"after Phillippo and colleagues {self._cite(references.PHILLIPPO)}."
                 )
 
     def _mixture(self) -> Iterator[str]:
         if mixture := self.result.mixture:
             yield (
-                "We also fitted, in Stan, a mixture in which each trial is either unbiased or biased, which needs "
-                f"no assessors {self._cite(references.VERDE, references.JUNG)}, and compared it with a plain "
-                "random-effects model by leave-one-out predictive fit."
+                "We also fitted, in Stan, a mixture in which each trial is either unbiased or biased, which "
+                f"needs no assessors {self._cite(references.VERDE, references.JUNG)}, and compared it with a "
+                "plain random-effects model by leave-one-out predictive fit."
             )
             yield from mixture.notes
 
@@ -240,13 +260,22 @@ def _were(number: int) -> str:
 
 
 def _attendance(workshop: Workshop) -> Iterator[str]:
-    yield f"Of {counted(workshop.invited, 'assessor')} invited, {workshop.started:,} started and {workshop.finished:,} finished."
+    yield (
+        f"Of {counted(workshop.invited, 'assessor')} invited, {workshop.started:,} started and "
+        f"{workshop.finished:,} finished."
+    )
     if workshop.unblinded:
-        yield f"Tare showed the trials' results to no assessor but {listed(workshop.unblinded)}, who could see them."
+        yield (
+            f"Tare showed the trials' results to no assessor but {listed(workshop.unblinded)}, who could see "
+            "them."
+        )
     else:
         yield "Tare did not show assessors the trials' results."
     if workshop.rounds > 1:
-        yield f"There were {workshop.rounds} rounds: after the first, assessors saw its anonymous answers and could revise."
+        yield (
+            f"There were {workshop.rounds} rounds: after the first, assessors saw its anonymous answers and "
+            "could revise."
+        )
     if workshop.could_not_judge:
         yield f"Assessors could not judge a trial on {counted(workshop.could_not_judge, 'occasion')}."
     if workshop.conflicts:

@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.reports.documents.methods_text import MethodsText
-from tare.reports.figures import Figure
+from tare.reports.figures import FIGURES, Figure
+from tare.reports.figures.sheet import Sheet
 from tare.reports.headline import cautions, description, headline, robustness_sentences
 from tare.reports.tables import mixture, pooled, robustness, trials
 from tare.reports.tables.base import Table
 from tare.reports.words import analysis_title
+
+# A longer figure comes as a PDF alone: nobody pastes it into a paper, and images are slow to draw.
+MOST_PAGES = 12
 
 
 @dataclass(frozen=True)
@@ -24,14 +29,29 @@ class Paragraph:
 @dataclass(frozen=True)
 class Picture:
     figure: Figure
-    # A page each. Both are empty for a figure too long to include.
-    svgs: tuple[bytes, ...]
-    pngs: tuple[bytes, ...]
+    sheets: list[Sheet]
+
+    @property
+    def printed(self) -> bool:
+        return len(self.sheets) <= MOST_PAGES
 
     @property
     def caption(self) -> str:
-        elsewhere = "" if self.svgs else f" It is too long to print here: see figures/{self.figure.name}.pdf."
-        return f"{self.figure.title}. {self.figure.caption}{elsewhere}"
+        elsewhere = f" It is too long to print here: see figures/{self.figure.name}.pdf in the pack."
+        return f"{self.figure.title}. {self.figure.caption}{'' if self.printed else elsewhere}"
+
+    @cached_property
+    def svgs(self) -> list[bytes]:
+        return [self.figure.export([sheet], "svg") for sheet in self.sheets if self.printed]
+
+    @cached_property
+    def pngs(self) -> list[bytes]:
+        return [self.figure.export([sheet], "png") for sheet in self.sheets if self.printed]
+
+
+def pictures_of(snapshot: Snapshot, result: Result) -> dict[str, Picture]:
+    drawn = ((figure, figure.sheets(snapshot, result)) for figure in FIGURES.values())
+    return {figure.name: Picture(figure, sheets) for figure, sheets in drawn if sheets}
 
 
 Block = Paragraph | Table | Picture

@@ -28,13 +28,13 @@ _TABLE_STYLE = f"""<w:style {_W} w:type="table" w:customStyle="1" w:styleId="Rul
 </w:style>"""
 # Each style's size, space before and space after, in points.
 _STYLES = {
-    "Normal": (10.5, 0, 7),
+    "Normal": (10, 0, 7),
     "Title": (20, 0, 8),
     "Heading 1": (14, 18, 6),
-    "Caption": (9.5, 10, 4),
-    "Cell": (8.5, 1.5, 1.5),
-    "Number": (8.5, 1.5, 1.5),
-    "Note": (8.5, 4, 10),
+    "Caption": (9, 10, 4),
+    "Cell": (7.5, 2, 2),
+    "Number": (7.5, 2, 2),
+    "Note": (7.5, 4, 10),
 }
 
 
@@ -77,10 +77,13 @@ def _blank(title: str) -> Document:
     for name, (size, before, after) in _STYLES.items():
         style = styles[name] if name in styles else styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH)
         style.font.name, style.font.size, style.font.color.rgb = (
-            "Calibri",
+            "Arial",
             Pt(size),
             RGBColor(0x1C, 0x22, 0x27),
         )
+        # The theme's font would win over the one just named.
+        for theme in ("w:asciiTheme", "w:hAnsiTheme"):
+            style.element.rPr.rFonts.attrib.pop(qn(theme), None)
         layout = style.paragraph_format
         layout.space_before, layout.space_after, layout.line_spacing = Pt(before), Pt(after), 1.1
     styles["Number"].paragraph_format.alignment = WD_ALIGN_PARAGRAPH.RIGHT
@@ -103,7 +106,9 @@ def _add_table(document: Document, table: Table, label: str) -> None:
     needs = [
         min(
             max(
-                *(len(row.cells[index]) for row in table.rows), *map(len, heading.split()), len(heading) // 2
+                *(len(row.cells[index]) for row in table.rows),
+                *(len(word) + 2 for word in heading.split()),
+                len(heading) // 2,
             ),
             36,
         )

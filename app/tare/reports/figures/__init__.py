@@ -6,10 +6,11 @@ A figure with many trials has several pages. A PDF holds them all, and an SVG or
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.reports.figures import forest, mixture, opinions, posteriors, priors, robustness
-from tare.reports.figures.sheet import Sheet
+from tare.reports.figures.sheet import MUTED, RIGHT, Sheet
 from tare.reports.tables.trials import adjusted_trials
 
 MEDIA_TYPES = {"svg": "image/svg+xml", "pdf": "application/pdf", "png": "image/png"}
@@ -24,9 +25,19 @@ class Figure:
     draw: Callable[[Snapshot, Result], list[Sheet]]
     applies: Callable[[Snapshot, Result], object]
 
-    def sheets(self, snapshot: Snapshot, result: Result) -> list[Sheet]:
-        """Empty if the run has nothing for this figure."""
-        return self.draw(snapshot, result) if self.applies(snapshot, result) else []
+    def sheets(self, snapshot: Snapshot, result: Result, method: Method | None = None) -> list[Sheet]:
+        """Empty if the run has nothing for this figure. `method` chooses the forest plot's adjustment."""
+        if not self.applies(snapshot, result):
+            return []
+        sheets = (
+            forest.forest(snapshot, result, method)
+            if self.draw is forest.forest
+            else self.draw(snapshot, result)
+        )
+        for page, sheet in enumerate(sheets if len(sheets) > 1 else (), 1):
+            sheet.text(RIGHT, sheet.height - 1, f"Page {page} of {len(sheets)}", 7, MUTED, align="right")
+            sheet.height += 6
+        return sheets
 
     def export(self, sheets: Sequence[Sheet], file_format: str, page: int = 1) -> bytes:
         from tare.reports.figures import export
@@ -42,7 +53,7 @@ FIGURES = {
         Figure(
             "forest",
             "Forest plot",
-            "Each trial's result beside its risk-of-bias judgements, as reported and after any adjustment for "
+            "Each trial's result beside its risk-of-bias judgements, before and after any adjustment for "
             "bias, above the pooled effect under each method.",
             forest.forest,
             lambda snapshot, result: True,
@@ -85,7 +96,8 @@ FIGURES = {
         Figure(
             "thresholds",
             "Bias thresholds",
-            "How biased each trial would have to be to change the conclusion, beside the bias that is plausible.",
+            "How biased each trial would have to be to change the conclusion, beside the bias that is "
+            "plausible.",
             robustness.thresholds,
             lambda snapshot, result: result.robustness and result.robustness.thresholds,
         ),

@@ -43,7 +43,7 @@ class Axis:
         logarithmic: bool,
         left: float,
         right: float,
-        slack: float = 0.6,
+        slack: float = 0.75,
     ) -> Self:
         """Covers `always` and the rows' intervals, less any so far out that it would squash the rest."""
         scale, back = (_logarithm, math.exp) if logarithmic else (float, float)
@@ -52,7 +52,9 @@ class Axis:
         low, high = min(lows[len(lows) // 4], *fixed), max(highs[-1 - len(highs) // 4], *fixed)
         slack *= high - low
         ends = [min(low, max(lows[0], low - slack)), max(high, min(highs[-1], high + slack))]
-        return cls.covering(map(back, ends), logarithmic, left, right)
+        # There is always something to see on each side of no effect.
+        margin = 0.12 * (ends[1] - ends[0])
+        return cls.covering(map(back, [*ends, -margin, margin]), logarithmic, left, right)
 
     def between(self, left: float, right: float) -> Self:
         return replace(self, left=left, right=right)
@@ -69,7 +71,7 @@ class Axis:
             ticks = [tick for tick in candidates if self.low <= tick <= self.high]
             if (
                 all(
-                    self.x(after) - self.x(before) >= 11 + 1.9 * len(_label(before) + _label(after))
+                    self.x(after) - self.x(before) >= 11 + 1.9 * len(tick_label(before) + tick_label(after))
                     for before, after in pairwise(ticks)
                 )
                 and len(ticks) <= 4 + (self.right - self.left) / 60
@@ -97,12 +99,13 @@ class Axis:
         sheet.line([(self.left, y), (self.right, y)])
         for tick in self.ticks():
             sheet.line([(self.x(tick), y), (self.x(tick), y + 3)])
-            sheet.text(self.x(tick), y + 9, _label(tick), 7.5, align="centre")
+            sheet.text(self.x(tick), y + 9, tick_label(tick), 7.5, align="centre")
         y += 14
         if sides:
-            room = (self.right - self.left) / 2 - 2
-            sheet.text(self.left, y + 5, f"← {sides[0]}", 7, MUTED, room=room)
-            sheet.text(self.right, y + 5, f"{sides[1]} →", 7, MUTED, align="right", room=room)
+            # The labels meet at the line of no effect, so that neither lies on the other's side of it.
+            null = min(self.x(float(self.logarithmic)), RIGHT - 3.2 * len(sides[1]) - 10)
+            sheet.text(null - 4, y + 5, f"← {sides[0]}", 7, MUTED, align="right")
+            sheet.text(null + 4, y + 5, f"{sides[1]} →", 7, MUTED)
             y += 10
         if title:
             middle = (self.left + self.right) / 2
@@ -129,14 +132,10 @@ class Axis:
     ) -> None:
         """An interval, which ends in an arrow where it leaves the axis."""
         start, end = self.x(lower), self.x(upper)
-        if lower < self.low:
-            sheet.area([(start, y), (start + 4.5, y - 2.2), (start + 4.5, y + 2.2)], colour)
-            start += 4
-        if upper > self.high:
-            sheet.area([(end, y), (end - 4.5, y - 2.2), (end - 4.5, y + 2.2)], colour)
-            end -= 4
-        if lower > self.high or upper < self.low or end > start:
-            sheet.line([(start, y), (end, y)], colour, width)
+        sheet.line([(start, y), (end, y)], colour, width)
+        for leaves, x, tip in ((lower < self.low, start, start - 4.5), (upper > self.high, end, end + 4.5)):
+            if leaves:
+                sheet.area([(tip, y), (x, y - 2.2), (x, y + 2.2)], colour)
 
     def point(
         self,
@@ -179,22 +178,17 @@ def _logarithm(ratio: float) -> float:
     return math.log(min(max(ratio, 1e-100), 1e100))
 
 
-def _label(tick: float) -> str:
+def tick_label(tick: float) -> str:
     return f"{tick:z,.7g}".replace("-", "−")
 
 
 def draw_effect_scale(axis: Axis, sheet: Sheet, y: float, analysis: MetaAnalysis) -> float:
-    sides = ("Favours treatment", "Favours control")
-    return axis.draw(
-        sheet, y, effect_name(analysis), sides if analysis.event is Event.HARMFUL else sides[::-1]
-    )
+    left, right = ("treatment", "control") if analysis.event is Event.HARMFUL else ("control", "treatment")
+    return axis.draw(sheet, y, effect_name(analysis), (f"Favours {left}", f"Favours {right}"))
 
 
 def draw_bias_scale(axis: Axis, sheet: Sheet, y: float, analysis: MetaAnalysis) -> float:
-    return axis.draw(sheet, y, bias_name(analysis), BIAS_SIDES)
-
-
-BIAS_SIDES = ("Flatters treatment", "Understates treatment")
+    return axis.draw(sheet, y, bias_name(analysis), ("Flatters treatment", "Understates treatment"))
 
 
 def method_of(strategy: Strategy) -> Method:

@@ -16,7 +16,7 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from tare.reports.figures.fonts import fitted, font_for, width_of
+from tare.reports.figures.fonts import borrows_fonts, fitted, font_for, width_of
 from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text
 
 DPI = 300
@@ -91,10 +91,10 @@ def _outline(symbol: str) -> Path:
 
 
 @contextmanager
-def _settings() -> Iterator[None]:
+def _settings(pdf_font_type: int = 42) -> Iterator[None]:
     with _LOCK, mpl.rc_context(), warnings.catch_warnings():
         mpl.rcdefaults()
-        mpl.rcParams.update({"svg.hashsalt": "tare", "pdf.fonttype": 42, "text.hinting": "none"})
+        mpl.rcParams.update({"svg.hashsalt": "tare", "pdf.fonttype": pdf_font_type, "text.hinting": "none"})
         # A script that no installed font covers is drawn as boxes, and the tables still spell it out.
         warnings.filterwarnings("ignore", message="Glyph .* missing from font")
         yield
@@ -122,14 +122,15 @@ def as_png(sheet: Sheet, title: str) -> bytes:
     return output.getvalue()
 
 
-def as_pdf(sheets: Sequence[Sheet], title: str) -> bytes:
+def as_pdf(sheets: Sequence[Sheet], title: str, truetype: bool = True) -> bytes:
     from matplotlib.backends.backend_pdf import PdfPages
 
-    output = io.BytesIO()
-    with (
-        _settings(),
-        PdfPages(output, metadata={"CreationDate": None, "Creator": "Tare", "Title": title}) as pdf,
-    ):
+    # Journals ask for TrueType in a figure. Type 3 is quicker, and can hold any borrowed font's outlines.
+    borrowed = any(
+        isinstance(mark, Text) and borrows_fonts(mark.text) for sheet in sheets for mark in sheet.marks
+    )
+    output, about = io.BytesIO(), {"CreationDate": None, "Creator": "Tare", "Title": title}
+    with _settings(42 if truetype and not borrowed else 3), PdfPages(output, metadata=about) as pdf:
         for sheet in sheets:
             pdf.savefig(_figure(sheet))
     return output.getvalue()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path
 
-import font_source_sans_pro
+from font_source_sans_pro import font_files_ttf
 from matplotlib.font_manager import FontEntry, FontProperties, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.textpath import text_to_path
@@ -15,7 +15,7 @@ from tare.reports.figures.sheet import Text
 
 # A name of our own, so that an installed copy of another version is never picked.
 _FAMILY = "Tare Sans"
-_FILES = {400: font_source_sans_pro.SourceSansPro, 600: font_source_sans_pro.SourceSansProSemibold}
+_FILES = {400: font_files_ttf["SourceSansPro"], 600: font_files_ttf["SourceSansProSemibold"]}
 _SMALLEST = 0.85
 _LINE = 0.98
 
@@ -51,6 +51,10 @@ def _family_for(character: str) -> str:
         if ord(character) in _characters(font.fname, font.index):
             return font.name
     return _FAMILY
+
+
+def borrows_fonts(text: str) -> bool:
+    return not text.isascii() and any(_family_for(character) != _FAMILY for character in text)
 
 
 def font_for(text: str, size: float, bold: bool) -> FontProperties:

@@ -3,7 +3,7 @@
 import math
 
 from tare.domain.methods import Method
-from tare.domain.result import Observed, Result
+from tare.domain.result import Interval, Observed, Result
 from tare.domain.snapshot import Snapshot
 from tare.domain.trials import Trial
 from tare.pipeline.scales import to_analysis_scale
@@ -13,7 +13,7 @@ from tare.reports.figures.sheet import INK, MARGIN, MUTED, RIGHT, RULE, Sheet, p
 from tare.reports.headline import leading_method
 from tare.reports.numbers import Numbers, ends
 from tare.reports.tables.pooled import fallback_notes
-from tare.reports.tables.trials import UNINFORMATIVE, arms, arms_heading
+from tare.reports.tables.trials import arms, arms_heading, zero_notes
 from tare.reports.words import method_name, simulated_note
 
 _ROW, _POOLED_ROW, _TOP = 16.0, 13.0, 43.0
@@ -46,19 +46,20 @@ class _Forest:
     def _lay_out(self) -> None:
         trials, result = self.analysis.trials, self.result
         pooled = [fit.effect for fit in result.results.values()]
-        texts = map(self.numbers.interval, [*self.before.values(), *self.after.values(), *pooled])
+        shown: list[Interval | Observed] = [*self.before.values(), *self.after.values(), *pooled]
+        texts = map(self.numbers.interval, shown)
         self.value_width = min(max(max(map(len, texts), default=0) * 3.15 + 8, 62), 84)
         self.values_left = RIGHT - self.value_width * (1 + self.adjusts)
         longest_arm = max(len(arm) for trial in trials for arm in arms(trial))
         # Means and SDs are wide. They give way to the plot, and stay in the table of trials.
         fits = arms_heading(self.analysis) and longest_arm <= (13 if self.adjusts else 20)
-        self.arm_width = max(longest_arm * _DIGIT + 6, 36) if fits else 0
+        self.arm_width = max(longest_arm * _DIGIT + 6, 39) if fits else 0
         self.names = Names.of([trial.name for trial in trials], 100 if self.adjusts and fits else 140)
         self.judgements = Judgements.of(self.analysis, self.names.right + 2 * self.arm_width + 2)
         always = [result.measure.no_effect, *(effect.median for effect in pooled)]
-        rows = [ends(each) for each in (*self.before.values(), *pooled)]
-        left = max(self.judgements.right + 4, 165 if self.adjusts else 120)
-        self.axis = Axis.framing(rows, always, result.measure.is_ratio, left, self.values_left - 4)
+        rows = [ends(each) for each in shown]
+        left = max(self.judgements.right + 5, 165 if self.adjusts else 120)
+        self.axis = Axis.framing(rows, always, result.measure.is_ratio, left, self.values_left - 5)
 
     def _width(self, interval: Observed) -> float:
         upper, lower = (
@@ -70,7 +71,7 @@ class _Forest:
         sheet = Sheet()
         top = _TOP if self.adjusts else _TOP - 15
         self._heading(sheet, top)
-        edges = sheet.bands(top + 1, [_ROW] * len(trials))
+        edges = sheet.bands(top + 1, [_ROW] * len(trials), (trial.name for trial in trials))
         pooled = self.result.results if last else {}
         bottom = edges[-1] + (19 + _POOLED_ROW * len(pooled) if pooled else 2)
         draw_null(self.axis, sheet, self.snapshot, top, bottom)
@@ -78,11 +79,11 @@ class _Forest:
             self._trial(sheet, edge + _ROW / 2, trial)
         if pooled:
             self._pooled(sheet, edges[-1] + 1)
-        return sheet.finish(draw_effect_scale(self.axis, sheet, bottom, self.analysis), self._notes(last))
+        return sheet.finish(draw_effect_scale(self.axis, sheet, bottom, self.analysis), self._notes())
 
     def _heading(self, sheet: Sheet, top: float) -> None:
         if self.adjusts:
-            key(sheet, MARGIN + 2, 9, Method.UNADJUSTED, "As reported")
+            key(sheet, MARGIN + 2, 9, Method.UNADJUSTED, "Unadjusted")
             key(
                 sheet, MARGIN + 76, 9, self.method, f"Adjusted for bias by {method_name(self.method).lower()}"
             )
@@ -101,7 +102,7 @@ class _Forest:
                     room=self.arm_width - 2,
                 )
         self.judgements.heading(sheet, top - 7)
-        for index, title in enumerate(("As reported", "Adjusted")[: 1 + self.adjusts]):
+        for index, title in enumerate(("Unadjusted", "Adjusted")[: 1 + self.adjusts]):
             sheet.text(self._value_x(index), top - 17, title, bold=True, align="right")
             sheet.text(self._value_x(index), top - 7, "(95% interval)", 6.5, MUTED, align="right")
         sheet.rule(top)
@@ -155,7 +156,7 @@ class _Forest:
                 axis.estimate(sheet, y, ends(effect), method, 6)
             self._value(sheet, method is not Method.UNADJUSTED, y, self.numbers.interval(effect), bold=shown)
 
-    def _notes(self, last: bool) -> list[str]:
+    def _notes(self) -> list[str]:
         notes = [*self.judgements.notes]
         notes.append(
             "Trials have confidence intervals, and larger marks are more precise."
@@ -167,7 +168,6 @@ class _Forest:
         )
         if not self.result.results:
             notes.append(self.result.unavailable[Method.UNADJUSTED])
-        if self.result.uninformative:
-            notes.append(UNINFORMATIVE)
+        notes += zero_notes(self.snapshot, self.result)
         notes += [*threshold_note(self.snapshot, self.numbers), *fallback_notes(self.result)]
-        return [*notes, *simulated_note(self.snapshot), *([] if last else ["Continued on the next page."])]
+        return [*notes, *simulated_note(self.snapshot)]

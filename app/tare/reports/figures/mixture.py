@@ -1,4 +1,4 @@
-"""Figures of the latent-bias mixture: how far the data moved each prior, and how far the prior moves the effect."""
+"""The latent-bias mixture: how far the data moved each prior, and how far the prior moves the effect."""
 
 from tare.domain.methods import Method
 from tare.domain.mixture import PARAMETER_LABELS, MixtureFit
@@ -42,7 +42,7 @@ def prior_and_posterior(snapshot: Snapshot, result: Result) -> list[Sheet]:
 def _panel(sheet: Sheet, result: Result, fit: MixtureFit, parameter: str, left: float, top: float) -> None:
     pair = fit.densities[parameter]
     ratio = parameter == "effect" and result.measure.is_ratio
-    low, high = min(pair.posterior.x), max(pair.posterior.x)
+    low, high = min(pair.posterior.x) if parameter == "effect" else 0, max(pair.posterior.x)
     if ratio:
         low, high = map(Numbers(result.measure).reported, (low, high))
     axis = Axis(low, high, ratio, left, left + _PANEL_WIDTH)

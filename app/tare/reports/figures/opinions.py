@@ -39,8 +39,8 @@ def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
     crowds = [max(len(by_trial.get(trial, ())) for by_trial in answers.values()) for trial in trials]
     heights = [max(min(crowd, _MOST_LABELLED) * _STEP + 5, 16) for crowd in crowds]
     notes = [
-        "Each line is the middle half of one assessor's distribution for the bias, and each shaded band that of "
-        f"the pooled opinion. {bias_direction(analysis)}",
+        "Each line is the middle half of one assessor's distribution for the bias, and each shaded band "
+        f"that of the pooled opinion. {bias_direction(analysis)}",
         *simulated_note(snapshot),
     ]
 
@@ -49,7 +49,7 @@ def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
         sheet = Sheet()
         names.heading(sheet, _TOP - 8)
         sheet.rule(_TOP)
-        edges = sheet.bands(_TOP + 1, heights[page])
+        edges = sheet.bands(_TOP + 1, heights[page], trials[page])
         for trial, top, bottom in zip(trials[page], edges, edges[1:], strict=False):
             names.draw(sheet, (top + bottom) / 2, trial)
         for strategy, axis in axes.items():

@@ -94,7 +94,5 @@ def agreement(snapshot: Snapshot, result: Result) -> list[Sheet]:
             align="right",
         )
         sheet.text(RIGHT - 2, top + 10, f"{each.opinions:,}", align="right")
-    end = axis.draw(
-        sheet, edges[-1] + 2, "Intraclass correlation (ICC), %", ("No agreement", "Full agreement")
-    )
+    end = axis.draw(sheet, edges[-1] + 2, "Intraclass correlation (ICC), %")
     return [sheet.finish(end, simulated_note(snapshot))]

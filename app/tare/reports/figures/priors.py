@@ -51,7 +51,7 @@ def priors(snapshot: Snapshot, result: Result) -> list[Sheet]:
         names.heading(sheet, top - 7)
         judgements.heading(sheet, top - 7)
         sheet.rule(top)
-        edges = sheet.bands(top + 1, [height] * len(trials[page]))
+        edges = sheet.bands(top + 1, [height] * len(trials[page]), (trial.name for trial in trials[page]))
         axis.guide(sheet, result.measure.no_effect, top, edges[-1] + 2)
         for edge, trial in zip(edges, trials[page], strict=False):
             middle = edge + height / 2

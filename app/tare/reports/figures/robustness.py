@@ -1,5 +1,7 @@
 """Figures of what it would take to change the conclusion."""
 
+import re
+
 from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.robustness import Check, Refit, Threshold
@@ -12,7 +14,7 @@ from tare.reports.tables.robustness import TIPPING, tipping_point
 from tare.reports.words import effect_name, simulated_note
 
 _ALERT, _ALERT_TINT = "#9c2f24", "#f0cfca"
-_REFIT_ROW, _THRESHOLD_ROW = 8.8, 15.0
+_REFIT_ROW, _THRESHOLD_ROW = 8.8, 16.0
 _LABELS_RIGHT = 128.0
 
 
@@ -76,10 +78,12 @@ def _refits_page(
     sheet.text((_LABELS_RIGHT + RIGHT) / 2, end + 1, title, align="centre")
     end += 10
     notes = [
-        "Medians with 95% credible intervals. A cross on a shaded row marks a refit that changes the conclusion, "
-        "and a dash one that has no figure. The dotted line is the main analysis's median.",
+        "Medians with 95% credible intervals. A cross on a shaded row marks a refit that changes the "
+        "conclusion, and a dash one that has no figure. The dotted line is the main analysis's median.",
         *threshold_note(snapshot, Numbers.of(result)),
     ]
+    remarks = (refit.note for refits in rows.values() for refit in refits.values() if refit.effect)
+    notes += dict.fromkeys(re.sub(r" \(\d+\)", "", remark) for remark in remarks if remark)
     if len(axes) > 1:
         sheet.rule(end, RULE)
         sheet.text(MARGIN + 2, end + 8, "Tipping multiple", 7.5, bold=True)
@@ -121,8 +125,9 @@ def thresholds(snapshot: Snapshot, result: Result) -> list[Sheet]:
     axis = Axis.framing(tipping, always, result.measure.is_ratio, judgements.right + 6, RIGHT - 122)
     low, high = map(numbers.effect, found.limits)
     notes = [
-        "The threshold is the least bias in that trial alone that changes the unadjusted conclusion: “None” if no "
-        f"bias from {low} to {high} does. The chance is the evidence's probability of a bias beyond it.",
+        "The threshold is the least bias in that trial alone that changes the unadjusted conclusion: "
+        f"“None” if no bias from {low} to {high} does. The chance is the evidence's probability of a bias "
+        "beyond it.",
         *judgements.notes,
     ]
 
@@ -145,13 +150,14 @@ def thresholds(snapshot: Snapshot, result: Result) -> list[Sheet]:
         for x, y, title in ((74, 7, "Threshold"), (40, 7, "Chance"), (2, 17, "Could"), (2, 7, "matter")):
             sheet.text(RIGHT - x, top - y, title, bold=True, align="right")
         sheet.rule(top)
-        edges = sheet.bands(top + 1, [_THRESHOLD_ROW] * len(found.trials[page]))
+        rows = found.trials[page]
+        edges = sheet.bands(top + 1, [_THRESHOLD_ROW] * len(rows), (row.trial for row in rows))
         axis.guide(sheet, result.measure.no_effect, top, edges[-1] + 2)
-        for edge, row in zip(edges, found.trials[page], strict=False):
-            y = edge + _THRESHOLD_ROW / 2
-            names.draw(sheet, y, row.trial)
-            judgements.draw(sheet, y, trials[row.trial])
-            _threshold(sheet, axis, y, row, numbers)
+        for edge, row in zip(edges, rows, strict=False):
+            middle = edge + _THRESHOLD_ROW / 2
+            names.draw(sheet, middle, row.trial)
+            judgements.draw(sheet, middle, trials[row.trial])
+            _threshold(sheet, axis, middle, row, numbers)
         sheets.append(sheet.finish(draw_bias_scale(axis, sheet, edges[-1] + 2, analysis), notes))
     return sheets
 

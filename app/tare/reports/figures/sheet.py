@@ -60,6 +60,8 @@ class Marker:
 class Sheet:
     marks: list[Text | Shape | Marker] = field(default_factory=list)
     height: float = 0.0
+    # The top and bottom of each trial's row, which a web page turns into a link.
+    rows: dict[str, Point] = field(default_factory=dict)
 
     def text(
         self,
@@ -104,19 +106,18 @@ class Sheet:
     ) -> None:
         self.marks.append(Marker(x, y, symbol, size, colour, fill or colour))
 
-    def bands(self, top: float, heights: Iterable[float]) -> list[float]:
+    def bands(self, top: float, heights: Iterable[float], trials: Iterable[str] = ()) -> list[float]:
         """Shades every other row, and returns the top of each, then the bottom of the last."""
-        edges = [top]
-        for index, height in enumerate(heights):
-            if index % 2:
-                self.box(MARGIN, edges[-1], RIGHT, edges[-1] + height, BAND)
-            edges.append(edges[-1] + height)
+        edges = list(accumulate(heights, initial=top))
+        for upper, lower in list(pairwise(edges))[1::2]:
+            self.box(MARGIN, upper, RIGHT, lower, BAND)
+        self.rows |= zip(trials, pairwise(edges), strict=False)
         return edges
 
     def finish(self, y: float, notes: Iterable[str] = ()) -> "Sheet":
         """Ends the page with the notes that must travel with it."""
         for note in notes:
-            for line in textwrap.wrap(one_line(note), 165):
+            for line in textwrap.wrap(one_line(note), 176):
                 self.text(MARGIN, y + 5, line, 7, MUTED, room=RIGHT - MARGIN)
                 y += 9
         self.height = y + MARGIN

@@ -10,7 +10,7 @@ from tare.reports.archive import zipped
 from tare.reports.datasets.base import as_csv
 from tare.reports.pack.contents import derived_files
 from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
-from tare.reports.pack.pseudonyms import pseudonymised
+from tare.reports.pack.pseudonyms import pseudonymised, replacer
 from tare.reports.pack.records import AuditRow, audit_dataset, draws_dataset
 from tare.reports.templating import fill
 from tare.reports.words import simulated_note
@@ -44,7 +44,9 @@ def pack_files(
     snapshot, result = pseudonymised(snapshot, result, identities or {})
     versions = software()
     files = derived_files(snapshot, result, versions)
-    for record in (draws_dataset(snapshot, draws or {}), audit_dataset(audit)):
+    scrub = replacer(identities or {})
+    trail = (row._replace(detail=scrub(row.detail)) for row in audit)
+    for record in (draws_dataset(snapshot, draws or {}), audit_dataset(trail)):
         if record.rows:
             files[f"data/{record.name}.csv"] = as_csv(record)
     files[SNAPSHOT] = snapshot.model_dump_json(indent=1).encode()

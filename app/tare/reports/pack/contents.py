@@ -1,6 +1,6 @@
 """The files that follow from a snapshot and its result alone, which `tare reproduce` can therefore remake."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
@@ -14,18 +14,13 @@ from tare.reports.datasets.inputs import (
 from tare.reports.datasets.outputs import output_datasets
 from tare.reports.datasets.workbook import as_workbook
 from tare.reports.documents.html import as_html
-from tare.reports.documents.outline import Picture, outline
-from tare.reports.documents.word import as_word
-from tare.reports.figures import FIGURES
-from tare.reports.figures.export import as_pdf
+from tare.reports.documents.outline import Picture, Report, outline, pictures_of
 from tare.reports.headline import cautions, description, headline
 from tare.reports.pack.forms import blank_forms
+from tare.reports.pack.manifest import software
 from tare.reports.pack.models import model_files
 from tare.reports.pack.records import AUDIT, DRAWS
 from tare.reports.words import analysis_title
-
-# A longer figure comes as a PDF alone. Nobody pastes it into a paper, and each page of PNG costs a second.
-MOST_PAGES = 12
 
 
 def datasets_of(snapshot: Snapshot, result: Result) -> list[Dataset]:
@@ -44,36 +39,42 @@ def workbook(snapshot: Snapshot, result: Result, datasets: Sequence[Dataset]) ->
     return as_workbook(analysis_title(snapshot.meta_analysis), summary, [*datasets, dictionary(datasets)])
 
 
-def _figures(snapshot: Snapshot, result: Result) -> tuple[dict[str, bytes], dict[str, Picture]]:
-    files, pictures = {}, {}
-    for name, figure in FIGURES.items():
-        if not (sheets := figure.sheets(snapshot, result)):
-            continue
-        files[f"figures/{name}.pdf"] = figure.export(sheets, "pdf")
-        pages = range(1, len(sheets) + 1) if len(sheets) <= MOST_PAGES else range(0)
-        svgs, pngs = (tuple(figure.export(sheets, kind, page) for page in pages) for kind in ("svg", "png"))
-        for page, svg, png in zip(pages, svgs, pngs, strict=True):
-            stem = f"figures/{name}" if len(sheets) == 1 else f"figures/{name}-{page:02}"
-            files |= {f"{stem}.svg": svg, f"{stem}.png": png}
-        pictures[name] = Picture(figure, svgs, pngs)
-    return files, pictures
+def report_of(snapshot: Snapshot, result: Result) -> Report:
+    return outline(snapshot, result, pictures_of(snapshot, result), software())
 
 
-def derived_files(snapshot: Snapshot, result: Result, software: Mapping[str, str]) -> dict[str, bytes]:
-    datasets = datasets_of(snapshot, result)
-    figures, pictures = _figures(snapshot, result)
-    report = outline(snapshot, result, pictures, software)
+def word_report(report: Report) -> bytes:
+    # Imported here, like matplotlib below, so that the web app starts without them.
+    from tare.reports.documents.word import as_word
+
+    return as_word(report)
+
+
+def _figure_files(pictures: Iterable[Picture]) -> Iterator[tuple[str, bytes]]:
+    for picture in pictures:
+        stem = f"figures/{picture.figure.name}"
+        yield f"{stem}.pdf", picture.figure.export(picture.sheets, "pdf")
+        for kind, pages in (("svg", picture.svgs), ("png", picture.pngs)):
+            for page, data in enumerate(pages, 1):
+                yield f"{stem}{f'-{page:02}' if len(pages) > 1 else ''}.{kind}", data
+
+
+def derived_files(snapshot: Snapshot, result: Result, versions: Mapping[str, str]) -> dict[str, bytes]:
+    from tare.reports.figures.export import as_pdf
+
+    datasets, pictures = datasets_of(snapshot, result), pictures_of(snapshot, result)
+    report = outline(snapshot, result, pictures, versions)
     return {
         "report.html": as_html(report),
-        "report.docx": as_word(report),
+        "report.docx": word_report(report),
         "results.xlsx": workbook(snapshot, result, datasets),
         **{
             f"data/{each.name}.csv": as_csv(each)
             for each in (*datasets, dictionary([*datasets, DRAWS, AUDIT]))
         },
-        **figures,
+        **dict(_figure_files(pictures.values())),
         **{
-            f"forms/{strategy}.pdf": as_pdf(pages, strategy.label)
+            f"forms/{strategy}.pdf": as_pdf(pages, strategy.label, truetype=False)
             for strategy, pages in blank_forms(snapshot).items()
         },
         **{f"model/{name}": data for name, data in model_files(snapshot, result).items()},

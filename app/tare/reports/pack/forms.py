@@ -1,5 +1,6 @@
 """Blank forms, which show a reader what the assessors were asked."""
 
+import math
 from statistics import NormalDist
 
 from tare.domain.base import Density, Normal
@@ -17,17 +18,22 @@ from tare.reports.words import analysis_title, bias_direction
 
 # The sheet has the proportions of A4, and is printed to fit.
 _LEFT, _RIGHT, _HEIGHT = 40.0, 470.0, 721.0
+_PLAIN_REACH = math.log(2.5)
 _RANGE = "Mark a range on the scale so that the bias is as likely to lie inside it as outside."
 _INSTRUCTIONS = {
     Strategy.PLAIN: _RANGE,
     Strategy.EMPIRICAL: _RANGE,
-    Strategy.AREAS: "Tick every area in which the bias might lie. The areas that you tick must be next to each other.",
-    Strategy.CHIPS: "Share your chips among the areas: the likelier the bias is to lie in an area, the more it gets.",
+    Strategy.AREAS: (
+        "Tick every area in which the bias might lie. The areas that you tick must be next to each other."
+    ),
+    Strategy.CHIPS: (
+        "Share your chips among the areas: the likelier the bias is to lie in an area, the more it gets."
+    ),
 }
 
 
 def blank_forms(snapshot: Snapshot) -> dict[Strategy, list[Sheet]]:
-    """For each strategy that was used, or the paper's three if none was. A curve has a page for each profile."""
+    """For each strategy that was used, or the usual three if none was. Each profile's curve has a page."""
     used = {opinion.strategy for opinion in snapshot.opinions} or set(Strategy) - {Strategy.CHIPS}
     evidence, unit = usable_evidence(snapshot), build_model(snapshot).unit
     present = {trial.profile for trial in snapshot.meta_analysis.trials}
@@ -37,7 +43,7 @@ def blank_forms(snapshot: Snapshot) -> dict[Strategy, list[Sheet]]:
     forms = {}
     for strategy in (strategy for strategy in Strategy if strategy in used):
         if not strategy.shows_evidence:
-            forms[strategy] = [_form(snapshot, strategy, None, Normal(mean=0, sd=unit / 3.5))]
+            forms[strategy] = [_form(snapshot, strategy, None, Normal(mean=0, sd=unit * _PLAIN_REACH / 3.5))]
         elif curves:
             forms[strategy] = [_form(snapshot, strategy, profile, each) for profile, each in curves.items()]
     return forms

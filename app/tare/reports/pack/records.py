@@ -28,7 +28,7 @@ DRAWS = Dataset(
 )
 AUDIT = Dataset(
     "audit",
-    "A row for each recorded action in the review, up to the end of the run.",
+    "A row for each recorded action in the review, up to the start of the run.",
     {
         "time": "When it happened, in UTC.",
         "who": "A role, or an assessor's pseudonym.",

@@ -182,7 +182,10 @@ def _sampling_differences(stored: Result, again: Result) -> Iterator[str]:
             [to_analysis_scale(end, stored.measure) for end in ends(each)] for each in (effect, now[name])
         )
         if max(abs(a - b) for a, b in zip(old, new, strict=True)) > _SAMPLING_TOLERANCE * (new[2] - new[1]):
-            yield f"{name}: the pack has {numbers.interval(effect)}, and sampling again gives {numbers.interval(now[name])}."
+            yield (
+                f"{name}: the pack has {numbers.interval(effect)}, and sampling again gives "
+                f"{numbers.interval(now[name])}."
+            )
 
 
 def _compare_files(

@@ -1,13 +1,13 @@
 """Tables of the latent-bias mixture."""
 
 from tare.domain.methods import Method
-from tare.domain.mixture import PARAMETER_LABELS, Mixture, MixtureFit
+from tare.domain.mixture import PARAMETER_LABELS, Mixture, MixtureFit, PlainFit
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.reports.numbers import NONE, Numbers, fixed, percent, probability, spread
 from tare.reports.tables.base import Row, Table
 from tare.reports.tables.trials import adjusted_methods
-from tare.reports.words import bias_direction, simulated_note
+from tare.reports.words import bias_direction, effect_name, simulated_note
 
 
 def forms(mixture: Mixture) -> dict[str, MixtureFit]:
@@ -29,17 +29,18 @@ def mixture_table(snapshot: Snapshot, result: Result) -> Table | None:
         return None
     numbers, plain, fits = Numbers.of(result), mixture.plain, forms(mixture).values()
     shares = (f"{percent(f.phi.median)} ({percent(f.phi.lower)} to {percent(f.phi.upper)})" for f in fits)
-    checks = [plain.diagnostics, *(fit.diagnostics for fit in fits)]
+    every: list[PlainFit | MixtureFit] = [plain, *fits]
+    checks = [fit.diagnostics for fit in every]
     shift = (
         "Effect as a multiple of the plain model's"
         if result.measure.is_ratio
         else "Effect less the plain model's"
     )
     rows = [
-        (PARAMETER_LABELS["effect"], *(numbers.interval(fit.effect) for fit in (plain, *fits))),
+        (effect_name(snapshot.meta_analysis), *(numbers.interval(fit.effect) for fit in every)),
         (shift, NONE, *(numbers.effect(fit.shift) for fit in fits)),
-        ("Probability of benefit", *(probability(fit.probability_of_benefit) for fit in (plain, *fits))),
-        (PARAMETER_LABELS["tau"], *(spread(fit.tau) for fit in (plain, *fits))),
+        ("Probability of benefit", *(probability(fit.probability_of_benefit) for fit in every)),
+        (PARAMETER_LABELS["tau"], *(spread(fit.tau) for fit in every)),
         (PARAMETER_LABELS["phi"], NONE, *shares),
         (PARAMETER_LABELS["mu_beta"], NONE, *(spread(fit.mu_beta) for fit in fits)),
         (PARAMETER_LABELS["tau_beta"], NONE, *(spread(fit.tau_beta) for fit in fits)),

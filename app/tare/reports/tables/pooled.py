@@ -44,10 +44,13 @@ def methods_table(snapshot: Snapshot, result: Result) -> Table | None:
 
 
 def fallback_notes(result: Result, most: int | None = 12) -> list[str]:
+    by_trials: dict[tuple[str, ...], list[Method]] = defaultdict(list)
+    for method, trials in result.fallbacks.items():
+        by_trials[trials].append(method)
     return [
-        f"† Under {methods_named([method])}, the method 1 prior stood in for an opinion on {listed(trials, most)}."
-        for method, trials in result.fallbacks.items()
-        if trials
+        f"† Under {methods_named(methods)}, the method 1 prior stood in for an opinion on "
+        f"{listed(trials, most)}."
+        for trials, methods in by_trials.items()
     ]
 
 

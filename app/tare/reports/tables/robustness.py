@@ -52,8 +52,8 @@ def tipping_point(checked: MethodRobustness, limit: float) -> str:
 
 
 TIPPING = (
-    "The tipping multiple is how many times its expected size every bias must be for the conclusion to differ "
-    "from that with no expected bias. Below 1, the method's own biases already tip it."
+    "The tipping multiple is how many times its expected size every bias must be for the conclusion to "
+    "differ from that with no expected bias. Below 1, the method's own biases already tip it."
 )
 
 
@@ -113,8 +113,8 @@ def tau_table(snapshot: Snapshot, result: Result) -> Table | None:
 def thresholds_note(analysis: MetaAnalysis, thresholds: Thresholds, numbers: Numbers) -> str:
     low, high = map(numbers.effect, thresholds.limits)
     return (
-        f"{bias_name(analysis)}. {bias_direction(analysis)} A threshold is the least bias in that trial alone "
-        f"that changes the unadjusted conclusion. A dash means that none from {low} to {high} does."
+        f"{bias_name(analysis)}. {bias_direction(analysis)} A threshold is the least bias in that trial "
+        f"alone that changes the unadjusted conclusion. A dash means that none from {low} to {high} does."
     )
 
 

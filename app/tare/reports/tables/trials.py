@@ -6,12 +6,27 @@ from tare.domain.opinions import AREAS, Opinion, Strategy
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.domain.trials import Counts, Means, MetaAnalysis, Trial
-from tare.reports.numbers import NONE, Numbers, percent
+from tare.reports.numbers import NONE, Numbers, fixed, percent
 from tare.reports.tables.base import Row, Table
 from tare.reports.tables.pooled import fallback_notes
 from tare.reports.words import bias_direction, bias_name, counted, effect_name, listed, simulated_note
 
-UNINFORMATIVE = "‡ With no events, or only events, in both arms, a trial says nothing about the odds ratio and is not pooled."
+
+def zero_notes(snapshot: Snapshot, result: Result) -> list[str]:
+    pooled = (trial.data for trial in snapshot.meta_analysis.trials if trial.name not in result.uninformative)
+    tables = (data for data in pooled if isinstance(data, Counts))
+    notes = []
+    if any(each.events_treat in (0, each.n_treat) or each.events_ctrl in (0, each.n_ctrl) for each in tables):
+        notes.append(
+            "Where a cell is zero, the trial's own estimate adds 0.5 to each cell. The Bayesian model does "
+            "not."
+        )
+    if result.uninformative:
+        notes.append(
+            "‡ With no events, or only events, in both arms, a trial says nothing about the odds ratio "
+            "and is not pooled."
+        )
+    return notes
 
 
 def judged_domains(analysis: MetaAnalysis) -> list[Domain]:
@@ -64,8 +79,7 @@ def trials_table(snapshot: Snapshot, result: Result) -> Table:
     notes = ["Each trial's own estimate with its confidence interval (CI), before any adjustment."]
     if domains:
         notes.append("Low, unclear and high are judgements of the risk of bias.")
-    if result.uninformative:
-        notes.append(UNINFORMATIVE)
+    notes += zero_notes(snapshot, result)
     words = (0, *range(len(header) - len(domains), len(header)))
     return Table("trials", "The trials", header, tuple(rows), tuple(notes), words)
 
@@ -86,7 +100,8 @@ def priors_table(snapshot: Snapshot, result: Result) -> Table | None:
     if not rows:
         return None
     notes = [
-        f"{bias_name(analysis)}: the prior's median, with its middle half in brackets. {bias_direction(analysis)}"
+        f"{bias_name(analysis)}: the prior's median, with its middle half in brackets. "
+        f"{bias_direction(analysis)}"
     ]
     if rest := len(analysis.trials) - len(rows):
         notes.append(f"Not shown: {counted(rest, 'trial')} with no bias term.")
@@ -141,8 +156,9 @@ def agreement_table(snapshot: Snapshot, result: Result) -> Table | None:
         for strategy, each in result.agreement.items()
     )
     notes = (
-        "The intraclass correlation (ICC) is the share of the variation in opinions that lies between trials, "
-        "once each assessor's own leaning is allowed for. Near 100%, the assessors rank the trials alike.",
+        "The intraclass correlation (ICC) is the share of the variation in opinions that lies between "
+        "trials, once each assessor's own leaning is allowed for. Near 100%, the assessors rank the trials "
+        "alike.",
         *simulated_note(snapshot),
     )
     header = ("Strategy", "ICC (95% CI)", "Opinions", "Assessors", "Trials")
@@ -156,10 +172,15 @@ def agreement_unavailable_notes(result: Result) -> list[str]:
     ]
 
 
+def _as_given(value: float) -> str:
+    """Every digit that was typed, and at least two decimals of a small number."""
+    return fixed(value) if abs(value) < 10 and round(value, 2) == value else f"{value:g}".replace("-", "−")
+
+
 def answer(opinion: Opinion) -> str:
     """An opinion as its assessor gave it."""
     if opinion.strategy.is_range:
-        return f"{opinion.lower:g} to {opinion.upper:g}".replace("-", "−")
+        return " to ".join(_as_given(end) for end in (opinion.lower, opinion.upper) if end is not None)
     if opinion.strategy is Strategy.AREAS:
         areas = opinion.areas or ""
         return f"{'Areas' if len(areas) > 1 else 'Area'} {listed(areas)}"

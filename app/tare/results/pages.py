@@ -1,0 +1,223 @@
+"""The pages of a run."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from tare.analysis.runs import find_run, runs_of
+from tare.domain.methods import Method
+from tare.domain.robustness import Check
+from tare.pipeline.absolute import default_baseline_risk
+from tare.reports.documents.methods_text import MethodsText
+from tare.reports.headline import cautions, description, headline, leading_method, robustness_sentences
+from tare.reports.numbers import Numbers
+from tare.reports.pack.manifest import software
+from tare.reports.tables import mixture, pooled, robustness, trials
+from tare.results.changes import changes
+from tare.results.strips import Strip, effect_scale
+from tare.results.trial import story_of
+from tare.results.view import RunView, View
+from tare.web.context import Id
+from tare.web.forms import Form
+from tare.web.templating import fragment
+
+router = APIRouter()
+
+
+@router.get("")
+def summary(view: View, method: str = "") -> Response:
+    if view.run.result is None:
+        return view.page("waiting")
+    snapshot, result = run = view.snapshot, view.result
+    form, baseline = _baseline(view)
+    absolute = robustness.absolute_table(*run, baseline) if baseline else None
+    if view.request.headers.get("hx-request"):
+        return fragment(view.request, "results/absolute.html", form=form, absolute=absolute)
+    strips = [
+        Strip(
+            each.label,
+            fit.effect,
+            view.numbers.interval(fit.effect),
+            each,
+            strong=each is leading_method(result),
+        )
+        for each, fit in result.results.items()
+    ]
+    return view.page(
+        "summary",
+        form=form,
+        description=description(*run),
+        answer=headline(*run),
+        strips=strips,
+        scale=effect_scale(snapshot, [strip.interval for strip in strips]),
+        methods=pooled.methods_table(*run),
+        unavailable=pooled.unavailable_notes(result),
+        has_absolute=robustness.absolute_table(*run, 0.1) is not None,
+        absolute=absolute,
+        method=view.method(method),
+        agreement=trials.agreement_table(*run),
+        agreement_unavailable=trials.agreement_unavailable_notes(result),
+        tau=robustness.tau_table(*run),
+        robustness=robustness_sentences(result)[:1],
+    )
+
+
+def _baseline(view: RunView) -> tuple[Form, float | None]:
+    """The risk without treatment: the user's, or else the one that the trials suggest."""
+    form = Form(view.request.query_params)
+    if not form.raw("baseline").strip():
+        risk = default_baseline_risk(view.snapshot.meta_analysis)
+        if not risk:
+            return form, None
+        form = Form({"baseline": f"{min(1000 * risk, 999):.3g}"})
+    per_thousand = form.number("baseline")
+    if per_thousand is not None and not 0.01 <= per_thousand < 1000:
+        form.reject("baseline", "Enter a risk per 1,000 people, from 0.01 to 999.")
+    return form, per_thousand / 1000 if per_thousand and form.valid else None
+
+
+@router.get("/trials")
+def list_trials(view: View) -> Response:
+    run = view.snapshot, view.result
+    return view.page(
+        "trials",
+        trials=trials.trials_table(*run),
+        priors=trials.priors_table(*run),
+        evidence=trials.evidence_table(*run),
+    )
+
+
+@router.get("/trials/{number}")
+def one_trial(view: View, number: Id) -> Response:
+    analysis = view.snapshot.meta_analysis
+    if number > len(analysis.trials):
+        raise HTTPException(404)
+    trial, workshop = analysis.trials[number - 1], view.snapshot.workshop
+    return view.page(
+        "trial",
+        trial=trial,
+        story=story_of(trial, view.snapshot, view.result),
+        arms=trials.arms(trial),
+        arms_heading=trials.arms_heading(analysis),
+        domains=trials.judged_domains(analysis),
+        excluded=[
+            (each, trials.answer(each.opinion))
+            for each in (workshop.exclusions if workshop else ())
+            if each.opinion.trial == trial.name
+        ],
+        previous=analysis.trials[number - 2] if number > 1 else None,
+        following=analysis.trials[number] if number < len(analysis.trials) else None,
+    )
+
+
+@router.get("/opinions")
+def opinions(view: View) -> Response:
+    run = view.snapshot, view.result
+    return view.page(
+        "opinions",
+        agreement=trials.agreement_table(*run),
+        agreement_unavailable=trials.agreement_unavailable_notes(view.result),
+        exclusions=trials.exclusions_table(*run),
+    )
+
+
+@router.get("/robustness")
+def robustness_checks(view: View, method: str = "") -> Response:
+    run, chosen, found = (view.snapshot, view.result), view.method(method), view.result.robustness
+    refits = found.methods[chosen].refits if found and chosen in found.methods else ()
+    groups = {check: [refit for refit in refits if refit.check is check] for check in Check}
+    return view.page(
+        "robustness",
+        sentences=robustness_sentences(view.result),
+        overview=robustness.robustness_table(*run),
+        method=chosen,
+        groups=[
+            robustness.refits_table(*run, check.label, group) for check, group in groups.items() if group
+        ],
+        thresholds=robustness.thresholds_table(*run),
+    )
+
+
+@router.get("/mixture")
+def latent_bias_mixture(view: View) -> Response:
+    run, found = (view.snapshot, view.result), view.result.mixture
+    return view.page(
+        "mixture",
+        forms=mixture.forms(found) if found else {},
+        unreliable=mixture.unreliable_note(found) if found else (),
+        parameters=mixture.mixture_table(*run),
+        trials=mixture.mixture_trials_table(*run),
+    )
+
+
+@router.get("/methods")
+def methods_and_checks(view: View) -> Response:
+    run = view.snapshot, view.result
+    text = MethodsText(*run, software())
+    return view.page(
+        "methods",
+        paragraphs=text.paragraphs(),
+        references=text.references,
+        stan=pooled.stan_table(*run),
+        two_stage=pooled.two_stage_table(*run),
+    )
+
+
+@router.get("/compare")
+def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = None) -> Response:
+    others = [
+        run
+        for run in runs_of(view.access)
+        if run.meta_analysis_id == view.run.meta_analysis_id and run is not view.run
+    ]
+    if not others:
+        return view.page("compare", others=[])
+    nearest = next((run for run in others if run.number < view.run.number), others[-1])
+    chosen = find_run(view.access, other) if other else nearest
+    if chosen not in others:
+        raise HTTPException(404)
+    earlier, later = pair = sorted((view.run, chosen), key=lambda run: run.number)
+    results = {run: run.result for run in pair if run.result}
+    groups = {
+        method: [
+            Strip(
+                f"Run {run.number}",
+                fit.effect,
+                Numbers.of(result).interval(fit.effect),
+                method,
+                strong=run is view.run,
+            )
+            for run, result in results.items()
+            if (fit := result.results.get(method))
+        ]
+        for method in Method
+    }
+    # Runs in different measures, units or directions share no axis.
+    alike = (
+        len(
+            {
+                (result.measure, result.event, run.snapshot.meta_analysis.unit)
+                for run, result in results.items()
+            }
+        )
+        == 1
+    )
+    return view.page(
+        "compare",
+        form=Form({"other": chosen.id}),
+        others=others,
+        pair=pair,
+        answers={
+            run: (headline(run.snapshot, result), cautions(run.snapshot, result))
+            for run, result in results.items()
+        },
+        differences=changes(earlier.snapshot, later.snapshot),
+        groups={
+            f"{method.label}: {method.description}": strips
+            for method, strips in groups.items()
+            if strips and alike
+        },
+        scale=effect_scale(view.snapshot, [strip.interval for strips in groups.values() for strip in strips])
+        if alike
+        else None,
+    )

@@ -1,0 +1,75 @@
+"""Before the workshop: the trials on which opinion could change the conclusion."""
+
+from functools import lru_cache
+
+from fastapi import APIRouter, HTTPException, Request, Response
+
+from tare.analysis.snapshots import without_opinions
+from tare.domain.result import Result
+from tare.domain.robustness import Robustness
+from tare.domain.snapshot import Snapshot
+from tare.errors import InputError
+from tare.pipeline.fit import fit
+from tare.pipeline.thresholds import thresholds
+from tare.reports.figures import FIGURES
+from tare.reports.numbers import Numbers
+from tare.reports.tables.robustness import thresholds_table
+from tare.results.downloads import Wanted
+from tare.results.view import ShownFigure
+from tare.reviews.access import Access, Member
+from tare.reviews.models import MetaAnalysisRow
+from tare.web.context import Id
+from tare.web.templating import page
+
+router = APIRouter(prefix="/reviews/{review_id}/meta-analyses/{meta_analysis_id}")
+
+_FIGURE = FIGURES["thresholds"]
+
+
+@lru_cache(maxsize=8)
+def _computed(snapshot_json: str) -> Result:
+    """The page and each page of its figure ask for the same thing."""
+    snapshot = Snapshot.model_validate_json(snapshot_json)
+    found = Robustness(methods={}, multiple_limit=0, thresholds=thresholds(snapshot))
+    return fit(snapshot).model_copy(update={"robustness": found})
+
+
+def _found(access: Access, row: MetaAnalysisRow) -> tuple[Snapshot, Result]:
+    snapshot = without_opinions(row)
+    access.sees_results()
+    access.db.commit()
+    return snapshot, _computed(snapshot.model_dump_json())
+
+
+@router.get("/thresholds")
+def show(request: Request, access: Member, meta_analysis_id: Id) -> Response:
+    row = access.meta_analysis(meta_analysis_id)
+    try:
+        snapshot, result = _found(access, row)
+    except InputError as error:
+        return page(request, "results/thresholds.html", row=row, problems=error.problems)
+    assert result.robustness
+    assert result.robustness.thresholds
+    found = result.robustness.thresholds
+    return page(
+        request,
+        "results/thresholds.html",
+        row=row,
+        problems=(),
+        found=found,
+        result=result,
+        numbers=Numbers.of(result),
+        worth_asking=[trial.id for trial in row.trials if trial.name in set(found.worth_asking)],
+        table=thresholds_table(snapshot, result),
+        shown=ShownFigure(_FIGURE, _FIGURE.sheets(snapshot, result), f"{row.url}/thresholds/figure"),
+    )
+
+
+@router.get("/thresholds/figure.{file_format}")
+def figure(access: Member, meta_analysis_id: Id, wanted: Wanted) -> Response:
+    row = access.meta_analysis(meta_analysis_id)
+    try:
+        sheets = _FIGURE.sheets(*_found(access, row))
+    except InputError:
+        raise HTTPException(404) from None
+    return wanted.send(access, _FIGURE, sheets, "", row.title)

@@ -1,0 +1,115 @@
+"""A run as its pages see it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+from urllib.parse import urlencode
+
+from fastapi import Depends, HTTPException, Request, Response
+
+from tare.analysis.models import Run
+from tare.analysis.runs import RUN_JOBS, find_run
+from tare.analysis.snapshots import fingerprint, snapshot_of
+from tare.domain.methods import Method
+from tare.domain.result import Result
+from tare.domain.snapshot import Snapshot
+from tare.jobs.models import Job
+from tare.jobs.service import jobs_for
+from tare.reports.figures import FIGURES, Figure
+from tare.reports.figures.sheet import WIDTH, Sheet
+from tare.reports.headline import cautions, leading_method
+from tare.reports.numbers import Numbers
+from tare.reports.words import analysis_title, simulated_note
+from tare.results.changes import changes
+from tare.reviews.access import Access, Member
+from tare.web.context import Id
+from tare.web.templating import page
+
+
+@dataclass(frozen=True)
+class ShownFigure:
+    figure: Figure
+    sheets: list[Sheet]
+    # Its address, less the format and the query.
+    stem: str
+    method: Method | None = None
+    width: float = WIDTH
+
+    def url(self, file_format: str, page: int = 1, download: bool = False) -> str:
+        query = {"method": self.method, "page": page > 1 and page, "download": download and "yes"}
+        given = urlencode({name: value for name, value in query.items() if value})
+        return f"{self.stem}.{file_format}?{given}".rstrip("?")
+
+
+@dataclass(frozen=True)
+class RunView:
+    request: Request
+    access: Access
+    run: Run
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.run.snapshot
+
+    @property
+    def result(self) -> Result:
+        if self.run.result is None:
+            raise HTTPException(409, "This run has no figures yet. Its first page shows its progress.")
+        return self.run.result
+
+    @property
+    def title(self) -> str:
+        return analysis_title(self.snapshot.meta_analysis)
+
+    @cached_property
+    def numbers(self) -> Numbers:
+        return Numbers.of(self.result)
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        return jobs_for(self.access.db, RUN_JOBS, self.run.id)
+
+    @cached_property
+    def changes_since(self) -> list[str]:
+        """Empty while the run is up to date."""
+        row = self.run.meta_analysis
+        if not row.trials:
+            return ["Every trial has been removed."]
+        now = snapshot_of(self.access.db, row)
+        return [] if fingerprint(now) == self.run.fingerprint else changes(self.snapshot, now)
+
+    @property
+    def cautions(self) -> list[str]:
+        """The page's heading and every table already say if the opinions are simulated."""
+        return [each for each in cautions(self.snapshot, self.result) if each not in self.simulated]
+
+    @property
+    def simulated(self) -> tuple[str, ...]:
+        return simulated_note(self.snapshot)
+
+    @cached_property
+    def trial_urls(self) -> dict[str, str]:
+        trials = self.snapshot.meta_analysis.trials
+        return {trial.name: f"{self.run.url}/trials/{number}" for number, trial in enumerate(trials, 1)}
+
+    def method(self, name: str) -> Method:
+        """The method that a query names, or else the leading one."""
+        return Method(name) if name in self.result.results else leading_method(self.result)
+
+    def figure(self, name: str, method: Method | None = None) -> ShownFigure | None:
+        sheets = FIGURES[name].sheets(self.snapshot, self.result, method)
+        return (
+            ShownFigure(FIGURES[name], sheets, f"{self.run.url}/figures/{name}", method) if sheets else None
+        )
+
+    def page(self, name: str, **context: Any) -> Response:
+        return page(self.request, f"results/{name}.html", view=self, run=self.run, **context)
+
+
+def _view(request: Request, access: Member, run_id: Id) -> RunView:
+    view = RunView(request, access, find_run(access, run_id))
+    access.sees_results()
+    return view
+
+
+View = Annotated[RunView, Depends(_view)]

@@ -1,0 +1,78 @@
+"""The what-if panel, which refits with biases that the user moves, and stores nothing."""
+
+from dataclasses import dataclass
+
+from fastapi import APIRouter, Response
+
+from tare.domain.methods import Method
+from tare.domain.robustness import WhatIf
+from tare.errors import InputError
+from tare.pipeline.model import build_model
+from tare.pipeline.scales import to_analysis_scale
+from tare.pipeline.what_if import what_if
+from tare.reports.numbers import ends
+from tare.reports.tables.trials import adjusted_methods
+from tare.results.strips import Scale, Strip, effect_scale
+from tare.results.view import RunView, View
+from tare.web.forms import Form
+from tare.web.templating import fragment
+
+router = APIRouter()
+
+_MAX_MULTIPLE = 10
+# The furthest that the slider and the field move a bias, in units of a log odds ratio.
+_SLIDER_REACH, _MAX_BIAS = 1.5, 5
+
+
+@dataclass(frozen=True)
+class Outcome:
+    found: WhatIf
+    strips: list[Strip]
+    scale: Scale
+
+
+@router.get("/what-if")
+def panel(view: View, method: str = "") -> Response:
+    if not view.result.results:
+        return view.page("what_if", method=None)
+    chosen, form = view.method(method), Form({"multiple": 1, **view.request.query_params})
+    unit = build_model(view.snapshot.model_copy(update={"opinions": ()})).unit
+    outcome = _outcome(view, chosen, form, unit)
+    if view.request.headers.get("hx-request"):
+        return fragment(view.request, "results/what_if_outcome.html", view=view, form=form, outcome=outcome)
+    priors = view.result.priors.get(chosen, {})
+    trials = [
+        (name, view.numbers.reported(priors[name].mean if name in priors else 0))
+        for name in view.trial_urls
+        if name not in view.result.uninformative
+    ]
+    scalable = chosen in adjusted_methods(view.result)
+    context = {"outcome": outcome, "trials": trials, "reach": _SLIDER_REACH * unit, "scalable": scalable}
+    return view.page("what_if", form=form, method=chosen, **context)
+
+
+def _outcome(view: RunView, method: Method, form: Form, unit: float) -> Outcome | None:
+    multiple = form.number("multiple")
+    if multiple is not None and not 0 <= multiple <= _MAX_MULTIPLE:
+        form.reject("multiple", f"Enter a multiple from 0 to {_MAX_MULTIPLE}.")
+    trial, bias = form.raw("trial"), form.number("bias")
+    low, high = (view.numbers.reported(side * _MAX_BIAS * unit) for side in (-1, 1))
+    if bias is not None and not low <= bias <= high:
+        form.reject("bias", f"Enter a bias from {view.numbers.effect(low)} to {view.numbers.effect(high)}.")
+    if trial and (trial not in view.trial_urls or trial in view.result.uninformative):
+        form.reject("trial", "Choose one of the trials in the list.")
+    if not form.valid:
+        return None
+    moved = {trial: bias} if trial and bias is not None else {}
+    try:
+        found = what_if(view.snapshot, method, moved, 1.0 if multiple is None else multiple)
+    except InputError as error:
+        form.reject("bias", str(error))
+        return None
+    fits = {each: view.result.results[each].effect for each in dict.fromkeys((Method.UNADJUSTED, method))}
+    strips = [Strip(each.label, effect, view.numbers.interval(effect), each) for each, effect in fits.items()]
+    strips.append(Strip("What if", found.effect, view.numbers.interval(found.effect), method, strong=True))
+    # The axis holds still while the sliders move, so that the eye can follow the interval.
+    _, lower, upper = (to_analysis_scale(end, view.result.measure) for end in ends(fits[method]))
+    room = (view.numbers.reported(end) for end in (lower - (upper - lower) / 2, upper + (upper - lower) / 2))
+    return Outcome(found, strips, effect_scale(view.snapshot, list(fits.values()), *room))

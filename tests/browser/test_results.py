@@ -1,0 +1,47 @@
+import pytest
+from playwright.sync_api import expect
+
+from tare.domain.mixture import MixtureOptions
+from tare.domain.options import Options
+from tests.support.finished import finished_run
+from tests.support.live import DESKTOP, PHONE, assert_accessible
+from tests.support.runs import CASES
+
+pytestmark = [pytest.mark.browser, pytest.mark.stan]
+
+
+def test_an_analyst_reads_probes_and_downloads_a_run(site, tabs):
+    snapshot = CASES["gaps"]()
+    options = Options(fall_back_to_evidence=True, mixture=MixtureOptions())
+    url = finished_run(site, snapshot.model_copy(update={"options": options}), lanes=None)
+    page = tabs.open(url, "analyst")
+    expect(page.get_by_text("sampled the same models and agrees")).to_be_visible(timeout=180_000)
+    expect(page.locator(".job")).to_have_count(0, timeout=180_000)
+
+    page.get_by_label("Baseline risk per 1,000").fill("40")
+    expect(page.locator("#absolute")).to_contain_text("If 40 of every 1,000")
+
+    page.locator(".sheet").get_by_role("link", name="Trial 4").click()
+    expect(page.get_by_text("Quote on blinding in Trial 4")).to_be_visible()
+
+    page.get_by_role("link", name="Move this trial's bias").click()
+    outcome, bias = page.locator("#outcome .sentence strong"), page.get_by_label("Ratio of odds ratios")
+    expect(bias).not_to_be_empty()
+    before = outcome.inner_text()
+    page.get_by_label("The trial's bias, as a slider").press("Home")
+    expect(bias).to_have_value("0.223")
+    expect(outcome).not_to_have_text(before)
+    page.get_by_label("Multiple of the expected biases", exact=True).fill("oops")
+    expect(page.locator("#outcome")).to_contain_text("Enter a number")
+
+    page.get_by_role("link", name="Downloads").click()
+    with page.expect_download() as saved:
+        page.get_by_role("link", name="Draws", exact=True).click()
+    assert saved.value.path().read_text("utf-8-sig").startswith("method,chain,draw,effect")
+
+    tabs_of_a_run = page.get_by_role("navigation", name="Run").get_by_role("link")
+    addresses = [link.get_attribute("href") for link in tabs_of_a_run.all()]
+    for address in (*addresses, f"{url}/trials/4", "/reviews/1/meta-analyses/1/thresholds"):
+        page.set_viewport_size(DESKTOP if address == url else PHONE)
+        page.goto(address)
+        assert_accessible(page)

@@ -1,0 +1,140 @@
+import io
+import shutil
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from tare.reports.figures import FIGURES, render
+from tare.reports.figures.axis import Axis
+from tare.reports.figures.fonts import fitted, width_of
+from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text, paginate
+from tests.support.runs import CASES, FOREIGN, HOSTILE, numbered, run
+from tests.support.shared import require
+
+
+def marks(sheet, kind):
+    return [mark for mark in sheet.marks if isinstance(mark, kind)]
+
+
+def words(sheets):
+    return [mark.text for sheet in sheets for mark in marks(sheet, Text)]
+
+
+def boxes(sheet):
+    """The ink of each line of text, as left, top, right and bottom."""
+    for mark in marks(sheet, Text):
+        for line, size, drop in fitted(mark):
+            width = width_of(line, mark.bold) * size
+            left = mark.x - width * {"left": 0, "centre": 0.5, "right": 1}[mark.align]
+            yield line, (left, mark.y + drop - 0.35 * size, left + width, mark.y + drop + 0.35 * size)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_no_text_overlaps_other_text_or_leaves_the_page(case):
+    snapshot, result = run(case, checked=case != "many")
+    sheets = [sheet for figure in FIGURES.values() for sheet in figure.sheets(snapshot, result)[-2:]]
+    assert sheets
+    for sheet in sheets:
+        assert sheet.height <= 745, "a page must fit on A4"
+        ink = sorted(boxes(sheet), key=lambda each: each[1][1])
+        for index, (line, (left, top, right, bottom)) in enumerate(ink):
+            assert min(left, top, WIDTH - right, sheet.height - bottom) >= 0, line
+            for other, box in ink[index + 1 : index + 40]:
+                assert box[1] >= bottom or box[0] >= right or box[2] <= left, (line, other)
+
+
+def test_300_trials_run_over_pages_with_each_trial_once_and_the_pooled_effect_last():
+    sheets = FIGURES["forest"].sheets(*run("many"))
+    assert [text for text in words(sheets) if text.startswith("Trial ")] == numbered(300)
+    assert [("Pooled effect" in words([sheet])) for sheet in sheets] == [False] * (len(sheets) - 1) + [True]
+
+
+def test_a_trial_without_events_keeps_its_row_and_is_marked():
+    assert {"Trial 2", "Not estimable‡"} <= set(words(FIGURES["forest"].sheets(*run("zeros"))))
+
+
+def test_the_forest_plots_each_trial_at_its_own_odds_ratio():
+    snapshot, result = run("unjudged")
+    (sheet,) = FIGURES["forest"].sheets(snapshot, result)
+    ticks = {float(mark.text): mark.x for mark in marks(sheet, Text) if mark.text in ("0.5", "1")}
+    for trial, square in zip(snapshot.meta_analysis.trials, marks(sheet, Marker), strict=True):
+        a, treated, c, controls = trial.data.model_dump().values()
+        halvings = (ticks[1] - square.x) / (ticks[1] - ticks[0.5])
+        assert 0.5**halvings == pytest.approx(a * (controls - c) / (c * (treated - a)))
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "tips"), [(0.6, 1.5, []), (0.1, 1.5, [95.5]), (0.1, 9, [95.5, 304.5]), (5, 9, [304.5])]
+)
+def test_an_interval_that_leaves_the_axis_ends_in_an_arrow(lower, upper, tips):
+    sheet = Sheet()
+    Axis(0.5, 2, True, 100, 300).span(sheet, 10, lower, upper)
+    assert [shape.points[0][0] for shape in marks(sheet, Shape) if shape.fill] == tips
+
+
+@given(st.floats(-12, 12), st.floats(0.01, 25), st.booleans(), st.floats(100, 400))
+def test_any_axis_has_at_least_two_round_ticks_on_it(start, span, logarithmic, length):
+    ends = [2.7**start, 2.7 ** (start + span)] if logarithmic else [start * 100, (start + span) * 100]
+    axis = Axis.covering(ends, logarithmic, 0, length)
+    assert len(axis.ticks()) >= 2
+    assert all(axis.low <= tick <= axis.high for tick in axis.ticks())
+
+
+@given(st.lists(st.floats(5, 140), min_size=1, max_size=200))
+def test_pages_hold_every_row_once(heights):
+    assert [height for page in paginate(heights, 500) for height in heights[page]] == heights
+
+
+def test_long_names_that_differ_only_at_the_end_stay_distinct():
+    (sheet,) = FIGURES["forest"].sheets(*run("foreign"))
+    shown = [
+        " ".join(line for line, *_ in fitted(mark)) for mark in marks(sheet, Text) if mark.text in FOREIGN
+    ]
+    assert len(set(shown)) == len(FOREIGN)
+
+
+@pytest.mark.parametrize(
+    ("case", "sides"), [("two", ("treatment", "control")), ("grams", ("control", "treatment"))]
+)
+def test_the_axis_says_which_side_favours_the_treatment(case, sides):
+    assert {f"← Favours {sides[0]}", f"Favours {sides[1]} →"} <= set(
+        words(FIGURES["forest"].sheets(*run(case)))
+    )
+
+
+def test_every_figure_that_rests_on_simulated_opinions_says_so():
+    for name in ("forest", "posteriors", "priors", "opinions", "agreement", "robustness"):
+        assert "simulated" in " ".join(words(FIGURES[name].sheets(*run("ordinary", checked=True)))), name
+
+
+def test_hostile_names_are_only_text_in_svg_and_pdf():
+    svg = ElementTree.fromstring(render("forest", *run("hostile"), "svg"))
+    assert not [node for node in svg.iter() if node.tag.endswith(("}b", "}script"))]
+    require(shutil.which("pdftotext"), "poppler is absent")
+    pdf = render("forest", *run("hostile"), "pdf")
+    text = subprocess.run(["pdftotext", "-", "-"], input=pdf, capture_output=True, check=True).stdout.decode()
+    assert all(name.replace(" ", "") in text.replace(" ", "") for name in HOSTILE)
+
+
+def test_a_png_is_180_mm_wide_at_300_dpi():
+    image = Image.open(io.BytesIO(render("posteriors", *run("two"), "png")))
+    assert round(image.info["dpi"][0]) == 300
+    assert image.width / 300 * 25.4 == pytest.approx(180, abs=0.2)
+
+
+def test_figures_drawn_at_once_in_threads_have_the_same_bytes():
+    with ThreadPoolExecutor(4) as threads:
+        assert len(set(threads.map(lambda _: render("forest", *run("foreign"), "svg"), range(4)))) == 1
+
+
+@pytest.mark.parametrize(
+    "asked", [("priors", "svg", 1), ("forest", "gif", 1), ("forest", "svg", 2), ("forest", "svg", 0)]
+)
+def test_a_figure_that_a_run_lacks_is_refused(asked):
+    with pytest.raises(LookupError):
+        render(asked[0], *run("unjudged"), *asked[1:])

@@ -1,0 +1,225 @@
+import html
+import io
+import re
+import zipfile
+
+import pytest
+from sqlalchemy import func, select
+
+from tare.analysis.models import Run
+from tare.audit.models import Action, AuditEvent
+from tare.db.base import Base
+from tare.domain.options import Options
+from tare.elicitation.models import Assessor
+from tare.pipeline.fit import fit
+from tare.reports.archive import unzipped
+from tare.reports.numbers import Numbers
+from tare.results.changes import changes
+from tests.support.finished import finished_run
+from tests.support.reference import reference_snapshot
+from tests.support.runs import CASES, HOSTILE
+from tests.support.site import made_up_meta_analysis, text_of
+
+PAGES = (
+    "",
+    "/trials",
+    "/trials/2",
+    "/opinions",
+    "/robustness",
+    "/what-if",
+    "/mixture",
+    "/methods",
+    "/compare",
+    "/downloads",
+)
+FRAGMENT = {"HX-Request": "true"}
+on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
+
+
+def addresses(response, pattern):
+    return [
+        html.unescape(found) for found in re.findall(rf'(?:href|src)="([^"]*{pattern}[^"]*)"', response.text)
+    ]
+
+
+def stored(site):
+    with site.database.reading() as db:
+        counts = {
+            name: db.scalar(select(func.count()).select_from(table))
+            for name, table in Base.metadata.tables.items()
+        }
+        return counts, db.execute(select(Run.snapshot, Run.result)).all()
+
+
+@on_sqlite
+def test_the_results_page_gives_the_sore_throat_reference_figures(site):
+    url = finished_run(site, reference_snapshot("sore-throat"))
+    text = text_of(site.client("analyst").get(url))
+    assert text.index("Adjusting for bias does not change the conclusion") < text.index(
+        "Pooled effect by method"
+    )
+    assert "Method 1: evidence alone 0.40 (0.24 to 0.66) 0.71 (0.27 to 2.05)" in text
+    assert "The opinions are simulated" in text
+    assert "inputs have changed" not in text
+    # An odds ratio of 0.36842 takes odds of 1 to 0.36842, which is a risk of 0.269.
+    absolute = site.client("analyst").get(url, params={"baseline": "500"}, headers=FRAGMENT)
+    assert "Unadjusted 269 (179 to 379) 231 fewer (321 fewer to 121 fewer)" in text_of(absolute)
+
+
+@on_sqlite
+@pytest.mark.parametrize("case", ["hostile", "zeros", "unbounded", "unjudged", "grams", "hazards", "gaps"])
+def test_every_page_shows_for_awkward_data(site, case):
+    url, analyst = finished_run(site, CASES[case]()), site.client("analyst")
+    for page in PAGES:
+        response = analyst.get(url + page)
+        assert response.status_code == 200, page
+        assert not re.search(
+            r"<b>|<script>alert|\bNone\b(?!</option>| of )|\bnan\b| style=", response.text
+        ), page
+    if case == "hostile":
+        assert all(name in text_of(analyst.get(f"{url}/trials")) for name in HOSTILE)
+
+
+def test_a_run_shows_its_progress_until_it_has_figures(site):
+    url, analyst = finished_run(site, CASES["two"](), lanes=None), site.client("analyst")
+    assert "Waiting for a worker" in text_of(analyst.get(url))
+    assert analyst.get(f"{url}/files/results.csv").status_code == 409
+    site.run_jobs()
+    assert "Pooled effect by method" in text_of(analyst.get(url))
+
+
+@on_sqlite
+def test_one_link_leads_from_a_trial_to_its_quotes_opinions_and_priors(site):
+    snapshot, analyst = CASES["ordinary"](), site.client("analyst")
+    summary = analyst.get(finished_run(site, snapshot))
+    text = text_of(analyst.get(re.search(r'href="([^"]+)" aria-label="Trial 3"', summary.text)[1]))
+    opinion = next(each for each in snapshot.opinions if each.trial == "Trial 3")
+    result = fit(snapshot)
+    assert "Quote on blinding in Trial 3" in text
+    assert f"S01 Simulated {opinion.lower:.2f} to {opinion.upper:.2f} Reason about Trial 3" in text
+    assert Numbers.of(result).bias(result.priors["method4"]["Trial 3"]) in text
+    assert Numbers.of(result).interval(result.results["method4"].trials["Trial 3"]) in text
+    assert "Reason about Trial 2" not in text
+
+
+@on_sqlite
+def test_what_if_refits_the_model_and_stores_nothing(site):
+    snapshot, analyst = CASES["borderline"](), site.client("analyst")
+    url, result = finished_run(site, snapshot), fit(snapshot)
+    analyst.get(url)
+    before = stored(site)
+
+    def asked(**values):
+        return text_of(
+            analyst.get(f"{url}/what-if", params={"method": "method1", **values}, headers=FRAGMENT)
+        )
+
+    assert f"would be {Numbers.of(result).interval(result.results['method1'].effect)}" in asked(multiple="1")
+    assert "The conclusion holds" in asked()
+    assert "would be 1." in asked(multiple="5")
+    assert asked(trial="Trial 2", bias="0,5") == asked(trial="Trial 2", bias="0.5") != asked()
+    assert stored(site) == before
+
+
+@on_sqlite
+def test_a_value_that_makes_no_sense_is_explained(site):
+    url, analyst = finished_run(site, CASES["two"]()), site.client("analyst")
+    for query, message in (
+        ("?baseline=1500", "Enter a risk per 1,000"),
+        ("?baseline=half", "Enter a number"),
+        ("/what-if?trial=Trial 1&bias=-0.2", "Enter a bias from"),
+        ("/what-if?trial=Nobody&bias=0.8", "Choose one of the trials"),
+        ("/what-if?multiple=1e9", "Enter a multiple from 0 to 10"),
+    ):
+        response = analyst.get(url + query)
+        assert (response.status_code, message in text_of(response)) == (422, True), query
+    for missing in (
+        "/trials/3",
+        "/figures/opinions.svg",
+        "/figures/forest.gif",
+        "/figures/forest.svg?page=2",
+        "/files/x.csv",
+        "/files/draws.csv",
+    ):
+        assert analyst.get(url + missing).status_code == 404, missing
+
+
+def test_a_run_says_how_its_inputs_have_changed_and_compares_with_the_next(site):
+    row, facilitator = site.review(made_up_meta_analysis()).meta_analyses[0], site.client("facilitator")
+    first = facilitator.post(f"{row.url}/runs").url
+    site.run_jobs()
+    assert "inputs have changed" not in text_of(facilitator.get(first))
+    facilitator.post(f"{row.url}/evidence", data={"evidence": "robes-mortality"})
+    change = "The evidence changed from “ROBES, subjective or mixed outcomes” to “ROBES, mortality”."
+    assert f"The inputs have changed since this run. {change}" in text_of(facilitator.get(first))
+    second = facilitator.post(f"{row.url}/runs").url
+    site.run_jobs()
+    text = text_of(facilitator.get(f"{second}/compare"))
+    old, new = re.search(r"Method 1: evidence alone Run 1 (.+?) Run 2 (.+?\))", text).groups()
+    assert (change in text, old != new, old in text_of(facilitator.get(first))) == (True, True, True)
+
+
+def test_a_change_to_any_option_is_reported():
+    snapshot = CASES["two"]()
+    for name in Options.model_fields:
+        options = snapshot.options.model_copy(update={name: object()})
+        assert changes(snapshot, snapshot.model_copy(update={"options": options})), name
+
+
+def test_an_analyst_downloads_the_same_pack_twice_with_no_name_in_it(site):
+    snapshot = CASES["two"]().model_copy(update={"opinions": CASES["ordinary"]().opinions[:3]})
+    named = snapshot.opinions[0].model_copy(update={"rationale": "I agree with Zebedee Quux"})
+    url = finished_run(site, snapshot.model_copy(update={"opinions": (named,), "evidence": None}))
+    with site.database.writing() as db:
+        db.add(Assessor(review_id=1, pseudonym="A07", name="Zebedee Quux"))
+    first, second = (site.client("analyst").get(f"{url}/files/pack.zip") for _ in range(2))
+    files = unzipped(zipfile.ZipFile(io.BytesIO(first.content)))
+    assert first.content == second.content
+    assert b"I agree with A07" in files["data/opinions.csv"]
+    assert b"Run started" in files["data/audit.csv"].splitlines()[-1]
+    assert not any(b"Quux" in data or b"example.org" in data for data in files.values())
+    with site.database.reading() as db:
+        assert (
+            list(db.scalars(select(AuditEvent.actor).filter_by(action=Action.DOWNLOADED))) == ["Analyst"] * 2
+        )
+
+
+@on_sqlite
+def test_every_download_is_the_same_file_as_in_the_pack_and_an_outsider_gets_none(site):
+    url, analyst, outsider = (
+        finished_run(site, CASES["two"]()),
+        site.client("analyst"),
+        site.client("outsider"),
+    )
+    pack = unzipped(zipfile.ZipFile(io.BytesIO(analyst.get(f"{url}/files/pack.zip").content)))
+    links = addresses(analyst.get(f"{url}/downloads"), "/(?:files|figures)/")
+    assert len(links) > 20
+    for link in links:
+        assert outsider.get(link).status_code == 404
+        if not link.endswith((".zip", ".json")):
+            response = analyst.get(link)
+            assert response.content in pack.values(), link
+            assert response.headers["content-disposition"].startswith("attachment")
+    assert analyst.get(f"{url}/files/results.json").json()["results"]["method1"]["effect"]["median"] > 0
+
+
+@on_sqlite
+def test_thresholds_lead_to_allocating_only_the_trials_that_could_matter(site):
+    row = site.review(CASES["borderline"]().meta_analysis).meta_analyses[0]
+    page = site.client("facilitator").get(f"{row.url}/thresholds")
+    (link,) = addresses(page, r"/allocation\?")
+    linked = {int(found) for found in re.findall(r"trial=(\d+)", link)}
+    marked = re.findall(r'<tr class="strong">\s*<th scope="row">(.*?)</th>', page.text)
+    assert marked
+    assert {trial.name for trial in row.trials if trial.id in linked} == set(marked)
+    assert not addresses(site.client("analyst").get(f"{row.url}/thresholds"), r"/allocation\?")
+    assert (
+        site.client("analyst").get(addresses(page, "figure.svg")[0]).headers["content-type"]
+        == "image/svg+xml"
+    )
+
+
+@on_sqlite
+def test_thresholds_say_why_when_the_effect_is_unbounded(site):
+    row = site.review(CASES["unbounded"]().meta_analysis).meta_analyses[0]
+    assert "do not bound the effect" in text_of(site.client("analyst").get(f"{row.url}/thresholds"))
