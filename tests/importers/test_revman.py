@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from tare.importers.files import File
+from tare.importers.files import File, load
 from tare.importers.meaning import suggest_event
 from tare.importers.reading import read_source
 from tests.support.imports import (
@@ -289,6 +289,14 @@ def test_a_package_gives_trials_judgements_and_sheets(files):
     assert (figures(value), risks(value)) == (COUNTS, RISKS)
     assert value.trials[0].characteristics.design == "RCT"
     assert value.trials[0].judgements["blinding"].support == "One\nTwo"
+
+
+def test_naming_a_packages_data_rows_brings_the_files_beside_them(tmp_path):
+    for name, text in PACKAGE.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(text, encoding="utf-8")
+    for path in (tmp_path, tmp_path / next(iter(PACKAGE))):
+        assert risks(imported(load(path), outcome="1.10", adjusting=True)) == RISKS
 
 
 def test_a_row_for_a_subgroup_alone_counts_only_there():

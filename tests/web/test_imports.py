@@ -158,7 +158,8 @@ def test_a_newer_version_shows_what_changed_and_keeps_the_trials_that_opinions_r
     )
     changes = client.post(page.url, data={"confirm": "yes"})
     assert "12/60 against 22/61 becomes 13/60 against 22/61 Opinions kept" in text_of(changes)
-    assert "unclear risk becomes high risk Needs new opinions" in text_of(changes)
+    assert "unclear risk becomes high risk Opinions stop counting" in text_of(changes)
+    assert "a new trial or a new name" in text_of(client.post(changes.url, data={"confirm": "yes"}))
     assert stored_trials(site) == before
     client.post(changes.url, data={"confirm": "yes", field_named(changes, "renamed-"): "Bérgen 2004"})
     after = stored_trials(site)
@@ -177,7 +178,7 @@ def test_typed_trials_are_checked_cell_by_cell_and_then_previewed(site, review, 
         "n_ctrl-2": "1,061",
     }
     refused = client.post(f"{review.url}/type-in", data=typed)
-    assert 'id="events_treat-2-error">70 events among 60' in refused.text
+    assert 'id="events_treat-2-error"><span>Row 2: 70 events among 60' in refused.text
     assert 'value="1,061"' in refused.text
     page = client.post(f"{review.url}/type-in", data=typed | {"events_treat-2": "7", "blinding-2": "high"})
     client.post(page.url, data=CONFIRM | {"missing": "keep"})

@@ -213,7 +213,7 @@ def _recognise(table: Table, layout: Layout) -> None:
     _drop_lookalikes(table, columns)
     if "study" not in columns:
         wordy = [c for c in range(len(table.headings)) if c not in columns.values() and _is_names(table, c)]
-        if wordy and all(map(has_year, table.cells(wordy[0]))):
+        if wordy and all(map(has_year, table.sample(wordy[0]))):
             columns["study"] = wordy[0]
         elif wordy:
             layout.guesses["study"] = wordy[0]
@@ -221,7 +221,7 @@ def _recognise(table: Table, layout: Layout) -> None:
 
 def _drop_lookalikes(table: Table, columns: dict[str, int]) -> None:
     """ "Outcome" may head verdicts, "Participants" a count, and "Comparison" each trial's kind of control."""
-    if "outcome" in columns and all(map(is_verdict, table.cells(columns["outcome"]))):
+    if "outcome" in columns and all(map(is_verdict, table.sample(columns["outcome"]))):
         del columns["outcome"]
     for role in ("design", "participants", "interventions", "outcomes"):
         if role in columns and _is_numeric(table, columns[role]):
@@ -244,6 +244,7 @@ def _arms(table: Table, taken: set[int]) -> tuple[dict[str, int], dict[str, int]
                 return {}, {}
             arms[arm][parts[0]] = column
     full = [arm for arm, found in arms.items() if len(found) > 1 or arm in ("treat", "ctrl")]
+    full = [arm for arm in full if arm not in ("all", "overall", "both", "combined", "pooled")]
 
     def roles(treated: str, controls: str) -> dict[str, int]:
         pairs = ((treated, "treat"), (controls, "ctrl"))
@@ -271,11 +272,11 @@ def _quantity_and_arm(heading: str) -> tuple[str, str] | None:
 
 
 def _is_numeric(table: Table, column: int) -> bool:
-    return all(map(is_number, table.cells(column)))
+    return all(map(is_number, table.sample(column)))
 
 
 def _is_names(table: Table, column: int) -> bool:
-    return not _is_numeric(table, column) and not any(map(is_verdict, table.cells(column)))
+    return not _is_numeric(table, column) and not any(map(is_verdict, table.sample(column)))
 
 
 _KNOWN = {

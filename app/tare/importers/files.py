@@ -3,7 +3,7 @@
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path, PurePosixPath
@@ -56,12 +56,24 @@ def load(path: PathName) -> list[File]:
     """One file, or the files of an unzipped data package."""
     folder = Path(path)
     if not folder.is_dir():
-        return [load_one(path)]
+        return [load_one(path), *(replace(load_one(each), packed=True) for each in _rest_of_package(folder))]
     found = sorted(p for p in folder.rglob("*") if _is_wanted(p.name) and p.is_file())
     if not found:
         raise InputError(f"{folder}: this folder holds no review or table. Name a file instead.")
     _check_unpacked(folder.name, sum(p.stat().st_size for p in found), len(found))
     return [File(p.name, p.read_bytes(), packed=True) for p in found]
+
+
+def _rest_of_package(path: Path) -> list[Path]:
+    """A package's data rows mean little without the settings and judgements that lie beside them."""
+    review, found, rest = path.name.rpartition("-data-rows.csv")
+    if not found or rest:
+        return []
+    folders = (path.parent, path.absolute().parent.parent / f"{review}-study-data")
+    parts = ("overall-estimates-and-settings", "subgroup-estimates", "risk-of-bias", "study-information")
+    return [
+        each for folder in folders for part in parts if (each := folder / f"{review}-{part}.csv").is_file()
+    ]
 
 
 def check_size(name: str, size: int) -> None:

@@ -21,6 +21,7 @@ from tare.importers.text import tidy
 
 MAX_ROWS = 100_000
 MAX_COLUMNS = 1_000
+MAX_CELLS = 2_000_000
 SPACE, WIDE_SPACE = " ", "  "
 _SAMPLE_ROWS = 60
 _NOT_A_ROW = re.compile(r"sep=.?|```\w*|[-:=]{2,}")
@@ -73,9 +74,9 @@ def _text_grid(file: File) -> Grid:
     if decoded is None:
         raise InputError(f"{file.name}: the text encoding cannot be read. Save the table as “CSV UTF-8”.")
     text = str(decoded)
-    if text.count("\n") > 20 * MAX_ROWS:
-        raise _too_large(file.name)
     delimiter = _delimiter(text[:200_000])
+    if text.count("\n") > MAX_CELLS or (delimiter.strip(" ") and text.count(delimiter) > 2 * MAX_CELLS):
+        raise too_large(file.name)
     return Grid(file.name, _lines(file.name, _checked_rows(file.name, text, delimiter)), delimiter=delimiter)
 
 
@@ -130,21 +131,23 @@ def _delimiter(sample: str) -> str:
 
 def _lines(name: str, rows: Iterable[Iterable[str]]) -> list[Line]:
     lines: list[Line] = []
+    size = 0
     for number, row in enumerate(rows, start=1):
         cells = [tidy(unguard(cell)) if cell else "" for cell in row]
         while cells and not cells[-1]:
             cells.pop()
-        if len(cells) > MAX_COLUMNS or len(lines) > MAX_ROWS:
-            raise _too_large(name)
+        size += len(cells)
+        if len(cells) > MAX_COLUMNS or len(lines) > MAX_ROWS or size > MAX_CELLS:
+            raise too_large(name)
         if not all(_NOT_A_ROW.fullmatch(cell) for cell in cells if cell):
             lines.append(Line(number, tuple(cells)))
     return lines
 
 
-def _too_large(name: str) -> InputError:
+def too_large(name: str) -> InputError:
     return InputError(
-        f"{name}: more than the limit of {MAX_ROWS:,} rows or {MAX_COLUMNS:,} columns. Keep only what you "
-        "need."
+        f"{name}: more than the limit of {MAX_ROWS:,} rows, {MAX_COLUMNS:,} columns or {MAX_CELLS:,} cells. "
+        "Keep only what you need."
     )
 
 

@@ -10,7 +10,7 @@ from tare.importers.text import key
 
 _YEAR = re.compile(r"(?:19|20)\d\d")
 _PART = re.compile(r"(?P<stem>.+ (?:19|20)\d\d)(?:(?P<letter>[a-z])|\s*[-_(:]\s*\S.*| \S.*)")
-_MOST_CANDIDATES = 60
+_MOST_CANDIDATES = 40
 
 
 class NameIndex:
@@ -27,13 +27,15 @@ class NameIndex:
 
     def near(self, name: str) -> list[str]:
         bare = _bare(name)
-        pool = {other for bucket in _buckets(bare) for other in self._buckets[bucket][:_MOST_CANDIDATES]}
-        # Without this, any two short names of one year would look alike.
-        author = _YEAR.sub("", bare)
-        alike = [
-            other for other in sorted(pool) if get_close_matches(author, [_YEAR.sub("", other)], cutoff=0.7)
-        ]
-        close = get_close_matches(bare, alike, n=3, cutoff=0.6)
+        if bare in self._names:
+            return self._names[bare]
+        # Authors are compared without their years, or any two short names of one year would look alike.
+        by_author: dict[str, set[str]] = defaultdict(set)
+        for bucket in _buckets(bare):
+            for other in self._buckets[bucket][:_MOST_CANDIDATES]:
+                by_author[_YEAR.sub("", other)].add(other)
+        authors = get_close_matches(_YEAR.sub("", bare), by_author, cutoff=0.7)
+        close = get_close_matches(bare, [other for author in authors for other in by_author[author]])
         return [original for other in close for original in self._names[other]]
 
 
@@ -56,4 +58,4 @@ def _bare(name: str) -> str:
 
 
 def _buckets(bare: str) -> list[str]:
-    return [f"={bare}", bare[:3], *_YEAR.findall(bare)[:1]]
+    return [bare[:3], *_YEAR.findall(bare)[:1]]

@@ -177,8 +177,9 @@ class _RowReader:
         )
         label = _plain(settings, "Effect measure")
         measure, logged = measure_named(label), None
-        if kind is Kind.ESTIMATES and settings:
-            measure, logged = estimate_measure(label, key(settings.get("logscaledata", "")) == "true")
+        if kind is Kind.ESTIMATES:
+            pairs = [(record["givmean"], record.get("mean")) for record in records]
+            measure, logged = estimate_measure(label, pairs, key(settings.get("logscaledata", "")) == "true")
         is_totalled = key(settings.get("overallestimates", "")) != "false"
         return outcome.model_copy(
             update={
@@ -198,8 +199,7 @@ class _RowReader:
                 "totals": stored_totals(
                     {role: settings.get(key(name)) for role, name in _HEADINGS[kind].items()}
                 ),
-                # Without the settings, nothing shows that subgroups may be pooled.
-                "pools_subgroups": is_totalled and bool(settings),
+                "pools_subgroups": is_totalled if settings else None,
                 "events_swapped": kind is Kind.COUNTS
                 and key(settings.get("swapeventandnonevent", "")) == "true",
             }

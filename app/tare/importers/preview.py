@@ -16,7 +16,7 @@ from tare.importers.questions import JUDGEMENT_TOPICS, Answers, Interview, Quest
 from tare.importers.repeats import Merged, merge
 from tare.importers.screening import usable_rows
 from tare.importers.selection import ask_columns, choose_outcome, choose_subgroup, describe, list_outcomes
-from tare.importers.source import Kind, Outcome, Row, Source, Subgroup
+from tare.importers.source import Kind, Outcome, Row, Source, Subgroup, too_many_trials
 from tare.importers.text import capped, counted, fold, key, listed, one_line, quoted
 
 __all__ = ["Answers", "Preview", "RowAccount", "preview"]
@@ -118,7 +118,7 @@ def preview(source: Source, answers: Answers, outcomes: tuple[Outcome, ...] | No
     if outcome.kind is None:
         raise InputError(f"{source.files[0]}, {describe(outcome)}: {outcome.unsupported}")
     if outcome.trial_count > MAX_TRIALS:
-        raise _too_many(source)
+        raise too_many_trials(source.files[0])
     labels = {"name": answers.outcome_name, "treatment": answers.first_arm, "control": answers.second_arm}
     outcome = outcome.model_copy(update={field: one_line(text) for field, text in labels.items() if text})
     interview.choices += [*source.notes, *_reading_notes(outcome)]
@@ -130,7 +130,7 @@ def preview(source: Source, answers: Answers, outcomes: tuple[Outcome, ...] | No
         parts, fates = [], fates | {part.position: "Waits for your choice of subgroup" for part in parts}
     merged, merged_fates = merge(parts, outcome, interview)
     if len(merged) > MAX_TRIALS:
-        raise _too_many(source)
+        raise too_many_trials(source.files[0])
     judged = judge(merged, outcome, source, interview)
     unjudged = settle_missing(judged, interview)
     fates |= merged_fates
@@ -198,9 +198,3 @@ def _reading_notes(outcome: Outcome) -> list[str]:
 def _sheet(trial: Merged, sheets: dict[str, Characteristics]) -> Characteristics:
     found = (part.row.characteristics or sheets.get(fold(part.row.trial)) for part in trial.parts)
     return next(filter(None, found), Characteristics())
-
-
-def _too_many(source: Source) -> InputError:
-    return InputError(
-        f"{source.files[0]}: more than the limit of {MAX_TRIALS:,} trials in one analysis. Split it."
-    )

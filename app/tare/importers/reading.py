@@ -130,7 +130,7 @@ def _has_figures(table: Table, roles: dict[str, int]) -> bool:
     numeric = [
         column
         for column in range(1, len(table.headings))
-        if column not in labels and any(map(is_number, table.cells(column)[:20]))
+        if column not in labels and any(map(is_number, table.sample(column)))
     ]
     return len(numeric) > 1
 

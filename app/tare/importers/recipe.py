@@ -1,14 +1,17 @@
-"""Pools trials as RevMan does (Deeks and Higgins 2010), to check an import against its review."""
+"""Pools trials as RevMan does, to check an import against its review."""
 
 import math
 from collections.abc import Sequence
 from statistics import NormalDist
 from typing import NamedTuple
 
+import numpy as np
+
 from tare.domain.measures import Measure
 from tare.domain.trials import Counts, Estimate, Means
 from tare.importers.figures import Data
 from tare.importers.source import Pooled, Recipe
+from tare.stats import two_stage
 
 PETO = "Peto odds ratio"
 _ODDS, _RISK = Measure.ODDS_RATIO.label, Measure.RISK_RATIO.label
@@ -47,15 +50,16 @@ def _pool(rows: Sequence[Data], recipe: Recipe, *, is_ratio: bool) -> Pooled | N
         _mantel_haenszel(tables, recipe.measure) if recipe.mantel_haenszel and tables else _weighted(effects)
     )
     multiple = NormalDist().inv_cdf((1 + recipe.level) / 2)
-    if recipe.random and len(effects) > 1:
-        tau2 = _reml(effects) if recipe.reml else _moment_estimate(effects, pooled.value)
-        pooled = _weighted(effects, tau2)
-        if recipe.hartung_knapp:
-            from scipy.special import stdtrit
-
-            spread = sum((y - pooled.value) ** 2 / (v + tau2) for y, v in effects) / (len(effects) - 1)
-            multiple = float(stdtrit(len(effects) - 1, (1 + recipe.level) / 2)) * math.sqrt(spread)
     half = multiple * math.sqrt(pooled.variance)
+    if recipe.random and len(effects) > 1:
+        estimates, variances = np.array(effects).T
+        tau2 = (
+            two_stage.reml(estimates, variances) if recipe.reml else _moment_estimate(effects, pooled.value)
+        )
+        pooled = _weighted(effects, tau2)
+        half = multiple * math.sqrt(pooled.variance)
+        if recipe.hartung_knapp:
+            half = two_stage.pooled(estimates, variances, tau2, hartung_knapp=True)[1]
     figures = (pooled.value, pooled.value - half, pooled.value + half)
     estimate, lower, upper = map(math.exp, figures) if is_ratio else figures
     return Pooled(estimate=estimate, lower=lower, upper=upper)
@@ -113,10 +117,6 @@ def _moment_estimate(effects: list[_Effect], centre: float) -> float:
     weights = [1 / variance for _, variance in effects]
     q = sum((value - centre) ** 2 / variance for value, variance in effects)
     return max(0.0, (q - len(effects) + 1) / (sum(weights) - sum(w**2 for w in weights) / sum(weights)))
-
-
-def _reml(effects: list[_Effect]) -> float:
-    raise ValueError
 
 
 def _mantel_haenszel(tables: list[_Cells], measure: str) -> _Effect:

@@ -43,7 +43,9 @@ def reconcile(preview: Preview) -> Reconciliation | None:
     explanations = {
         True: "The imported rows give the same result by the review’s own method.",
         False: "The imported rows do not give this result by the review’s method. Check them.",
-        None: "The review shows no pooled result here.",
+        None: "The review pools only within subgroups. Choose one to compare with it."
+        if not preview.subgroup and any(subgroup.pooled for subgroup in outcome.subgroups)
+        else "The review shows no pooled result here.",
     }
     steps = [Step("The review’s result", recipe.measure, _model(recipe), theirs, explanations[reproduced])]
     if reproduced is False:
@@ -57,7 +59,7 @@ def reconcile(preview: Preview) -> Reconciliation | None:
         changes.append("The arms are swapped, which turns the effect round.")
     if len(data) != len(rows):
         changes.append(f"Its {len(rows)} rows have become {len(data)} trials.")
-    if changes and data:
+    if theirs and changes and data:
         pooled = pool(data, recipe, is_ratio=ours.is_ratio)
         steps.append(
             Step("The same model, as imported", recipe.measure, _model(recipe), pooled, " ".join(changes))

@@ -54,6 +54,7 @@ class Merged:
 
 def merge(parts: list[Part], outcome: Outcome, interview: Interview) -> tuple[list[Merged], dict[int, str]]:
     """The trials, and what became of each row that is not simply one of them."""
+    subgroups = {subgroup.id: subgroup.name for subgroup in outcome.subgroups}
     groups = _linked(parts, interview)
     repeated = {name: group for name, group in groups.items() if len(group) > 1}
     handling = _ask_handling(repeated, outcome, interview) if repeated else {}
@@ -80,7 +81,7 @@ def merge(parts: list[Part], outcome: Outcome, interview: Interview) -> tuple[li
                 p.position: "Left out: another row stands for the trial" for p in group if p is not kept
             }
             interview.choices.append(
-                f"Of the {len(group)} rows of {name}, only one was kept ({_summary(kept, outcome)})."
+                f"Of the {len(group)} rows of {name}, only one was kept ({_summary(kept, subgroups)})."
             )
         has_shared = len({_arm(part.data, "ctrl") for part in group}) < len(group)
         handled[ADD if choice == SHARED and not has_shared else choice].append(name)
@@ -124,6 +125,7 @@ def _linked(parts: list[Part], interview: Interview) -> dict[str, list[Part]]:
 
 def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: Interview) -> dict[str, str]:
     """One question for all the repeated trials, and one for each, which overrides it."""
+    subgroups = {subgroup.id: subgroup.name for subgroup in outcome.subgroups}
     can_add = not isinstance(next(iter(repeated.values()))[0].data, Estimate)
     sharing = [
         name
@@ -132,7 +134,7 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
     ]
     options = tuple(_OPTIONS.values()) if can_add else (_OPTIONS[FIRST], _OPTIONS[SEPARATE])
     # The review's own total, or its absence, is the only evidence that the rows are different people.
-    suggest_adding = can_add and not sharing and outcome.recipe is not None and outcome.pools_subgroups
+    suggest_adding = can_add and not sharing and bool(outcome.pools_subgroups)
     general = interview.ask(
         Question(
             topic=Topic.REPEATS,
@@ -146,7 +148,7 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
             )
             + ("" if can_add else " Estimates cannot be added up."),
             details=tuple(
-                f"{name}: {listed((_summary(part, outcome) for part in group), 6)}"
+                f"{name}: {listed((_summary(part, subgroups) for part in group), 6)}"
                 for name, group in repeated.items()
             ),
             options=options,
@@ -171,7 +173,7 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
                 options=(
                     *options,
                     *(
-                        Option(f"row-{number}", f"Keep only {_summary(part, outcome)}")
+                        Option(f"row-{number}", f"Keep only {_summary(part, subgroups)}")
                         for number, part in enumerate(group[:_MOST_ROWS_OFFERED], start=1)
                     ),
                 ),
@@ -183,8 +185,8 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
     }
 
 
-def _summary(part: Part, outcome: Outcome) -> str:
-    subgroup = next((s.name for s in outcome.subgroups if s.id == part.row.subgroup), "")
+def _summary(part: Part, subgroups: dict[str, str]) -> str:
+    subgroup = subgroups.get(part.row.subgroup)
     place = f"“{subgroup}”" if subgroup else part.row.where.rpartition(", ")[2]
     return f"{figures_of(part.data)} in {place}"
 
@@ -213,7 +215,7 @@ def _added(rows: list[Data], *, shared: bool) -> Data:
 
 
 def _pooled(groups: list[tuple[float, ...]]) -> tuple[float, float, float]:
-    """The mean, SD and size that the groups would have had as one (Cochrane Handbook, section 6.5.2.10)."""
+    """The mean, SD and size that the groups would have had as one."""
     if len(groups) == 1:
         return groups[0][0], groups[0][1], groups[0][2]
     size = sum(n for _, _, n in groups)

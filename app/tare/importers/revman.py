@@ -1,6 +1,7 @@
 """What RevMan's three formats have in common."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 
 from tare.domain.measures import Measure
 from tare.importers.effect_names import measure_named
@@ -29,12 +30,24 @@ def interval_level(cell: str | None) -> float:
     return percent / 100 if percent and 50 <= percent < 100 else 0.95
 
 
-def estimate_measure(label: str, is_logged: bool) -> tuple[Measure | None, bool | None]:
+def estimate_measure(
+    label: str, pairs: Iterable[tuple[str | None, str | None]], said_logged: bool
+) -> tuple[Measure | None, bool | None]:
     """The measure of an inverse-variance outcome, and whether its estimates are logarithms.
 
-    Both are left to the user where the authors named a ratio but did not have RevMan treat it as one.
+    `pairs` holds each estimate as it is stored and as it is shown, which is surer than the file's setting.
+    The measure is left to the user where the authors named a ratio, but RevMan did not treat it as one.
     """
     named = measure_named(label)
-    if is_logged:
+    shown = (_shows_exponential(*map(stored_number, pair)) for pair in pairs)
+    if next((each for each in shown if each is not None), said_logged):
         return named if named and named.is_ratio else Measure.RATIO, True
-    return (None, None) if named and named.is_ratio else (named or Measure.DIFFERENCE, None)
+    return (None, None) if not label or (named and named.is_ratio) else (named or Measure.DIFFERENCE, None)
+
+
+def _shows_exponential(stored: float | None, shown: float | None) -> bool | None:
+    if stored is None or not shown:
+        return None
+    if math.isclose(shown, stored, rel_tol=1e-4):
+        return False
+    return (shown > 0 and math.isclose(math.log(shown), stored, abs_tol=1e-4)) or None

@@ -166,7 +166,9 @@ class _Reader:
             )
             for n, own in enumerate(block.subgroups, start=1)
         ]
-        label = record.get("effectmeasure", "")
+        label, swaps = re.subn(
+            r" *\(non-?events?\)", "", record.get("effectmeasure", ""), flags=re.IGNORECASE
+        )
         measure = measure_named(label)
         ratios = kind is Kind.ESTIMATES and _shows_ratios([trial for _, trial, _ in block.trials])
         if kind is Kind.ESTIMATES and (ratios is None or not measure or measure.is_ratio != ratios):
@@ -197,6 +199,7 @@ class _Reader:
                 "totals": stored_totals(
                     {role: record.get(key(name)) for role, name in _HEADINGS[kind].items()}
                 ),
+                "events_swapped": kind is Kind.COUNTS and bool(swaps),
                 "pools_subgroups": _pooled(record) is not None,
             }
         )

@@ -1,6 +1,5 @@
 """RevMan 5 files. Only the data, the judgements and the trials' characteristics are read."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -10,14 +9,13 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import fromstring
 
 from tare.domain.judgements import Risk
-from tare.domain.measures import Measure
 from tare.domain.trials import Characteristics
 from tare.errors import InputError
 from tare.importers.effect_names import measure_named, recipe_measure
 from tare.importers.figures import read_cells
 from tare.importers.files import File
 from tare.importers.items import OTHER_TOOLS_ITEMS, Item, Tool, item_named
-from tare.importers.numbers import NumberReader, stored_number
+from tare.importers.numbers import NumberReader
 from tare.importers.revman import estimate_measure, interval_level, pooled_result, stored_totals
 from tare.importers.source import Assessment, Entry, Kind, Outcome, Pooled, Recipe, Row, Source, Subgroup
 from tare.importers.text import one_line, prose
@@ -174,7 +172,8 @@ def _outcome(
     label = element.get("EFFECT_MEASURE") or _line(element.find("EFFECT_MEASURE"))
     measure, logged = measure_named(label), None
     if outcome.kind is Kind.ESTIMATES:
-        measure, logged = estimate_measure(label, _is_logged([row for row, _ in data], element, measure))
+        pairs = [(row.get("ESTIMATE"), row.get("EFFECT_SIZE")) for row, _ in data]
+        measure, logged = estimate_measure(label, pairs, element.get("LOG_DATA") == "YES")
     is_totalled = totals == "YES" or (totals == "SUB" and not subgroups)
     return outcome.model_copy(
         update={
@@ -225,18 +224,6 @@ def _pooled(element: Element) -> Pooled | None:
     if element.get("ESTIMABLE") == "NO":
         return None
     return pooled_result(element.get("EFFECT_SIZE"), element.get("CI_START"), element.get("CI_END"))
-
-
-def _is_logged(rows: list[Element], outcome: Element, measure: Measure | None) -> bool:
-    """RevMan shows the exponential of an estimate that it holds as a logarithm."""
-    for row in rows:
-        estimate, shown = stored_number(row.get("ESTIMATE")), stored_number(row.get("EFFECT_SIZE"))
-        if estimate is not None and shown:
-            if math.isclose(shown, estimate, rel_tol=1e-4):
-                return False
-            if shown > 0 and math.isclose(math.log(shown), estimate, abs_tol=1e-4):
-                return True
-    return outcome.get("LOG_DATA", "YES" if measure and measure.is_ratio else "NO") == "YES"
 
 
 def _assessment(file: str, root: Element, names: _Names) -> Assessment:

@@ -108,7 +108,7 @@ def choose_subgroup(outcome: Outcome, interview: Interview) -> Subgroup | None:
         and len(filled) > 1
         and (
             nothing_overall
-            or (shares_trials and not outcome.pools_subgroups and not interview.answers.repeats)
+            or (shares_trials and outcome.pools_subgroups is False and not interview.answers.repeats)
         )
     )
     options = [
@@ -122,7 +122,7 @@ def choose_subgroup(outcome: Outcome, interview: Interview) -> Subgroup | None:
             hint="The review did not pool these subgroups, and some trials are in more than one. They may "
             "count the same people, for different events or at different times."
             if must_choose
-            else "",
+            else "The review did not pool these subgroups." * (outcome.pools_subgroups is False),
             options=(*options, Option(ALL_SUBGROUPS, "All subgroups together")),
             need=Need.ALWAYS if must_choose else Need.OPTIONAL,
             default=implied
@@ -139,7 +139,7 @@ def choose_subgroup(outcome: Outcome, interview: Interview) -> Subgroup | None:
     subgroup = next((subgroup for subgroup in filled if subgroup.number == number), None)
     if subgroup:
         interview.choices.append(f"Only the subgroup “{subgroup.name}” was analysed.")
-    elif number and len(filled) > 1 and not outcome.pools_subgroups:
+    elif number and len(filled) > 1 and outcome.pools_subgroups is False:
         interview.choices.append(f"All {len(filled)} subgroups were pooled, which the review did not do.")
     return subgroup
 

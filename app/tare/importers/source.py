@@ -7,7 +7,8 @@ from pydantic import Field
 
 from tare.domain.base import Frozen
 from tare.domain.measures import Measure
-from tare.domain.trials import Characteristics
+from tare.domain.trials import MAX_TRIALS, Characteristics
+from tare.errors import InputError
 from tare.importers.items import Item, Tool
 from tare.importers.tables import Table
 
@@ -120,7 +121,8 @@ class Outcome(Frozen):
     recipe: Recipe | None = None
     pooled: Pooled | None = None
     totals: dict[str, float] = Field(default_factory=dict)
-    pools_subgroups: bool = True
+    # None where the file does not say.
+    pools_subgroups: bool | None = None
     events_swapped: bool = False
 
     @property
@@ -175,3 +177,7 @@ class Source(Frozen):
     characteristics: dict[str, Characteristics] = Field(default_factory=dict)
     # Sentences on anything that had to be inferred in reading.
     notes: tuple[str, ...] = ()
+
+
+def too_many_trials(file: str) -> InputError:
+    return InputError(f"{file}: more than the limit of {MAX_TRIALS:,} trials in one analysis. Split it.")

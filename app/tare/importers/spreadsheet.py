@@ -5,14 +5,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 
 from tare.domain.measures import Measure
-from tare.domain.trials import Characteristics
+from tare.domain.trials import MAX_TRIALS, Characteristics
 from tare.importers.columns import Layout
 from tare.importers.effect_names import heading_is_logged, measure_named
 from tare.importers.figures import is_count, read_figures
 from tare.importers.grids import Line
 from tare.importers.judgement_tables import find_judgements
 from tare.importers.names import has_year
-from tare.importers.source import Kind, Outcome, Row, Subgroup
+from tare.importers.source import Kind, Outcome, Row, Subgroup, too_many_trials
 from tare.importers.tables import Table, is_total
 from tare.importers.text import fold, is_blank, key, one_line, prose, quoted
 
@@ -61,7 +61,7 @@ def table_outcomes(table: Table, layout: Layout) -> Iterator[Outcome]:
     if (
         "comparison" not in layout.columns
         and len(groups) > 1
-        and len(set(reader.names.values())) == len(table.lines)
+        and len(set(reader.names.values())) == len(table.lines) <= MAX_TRIALS
     ):
         yield from reader.outcomes(list(table.lines), "", "All rows together")
 
@@ -82,6 +82,8 @@ class _Reader:
         return "" if is_blank(cell := one_line(line.cell(self.columns.get(role)))) else cell
 
     def outcomes(self, lines: list[Line], comparison: str, name: str) -> Iterator[Outcome]:
+        if len({self.names[line.number] for line in lines}) > 2 * MAX_TRIALS:
+            raise too_many_trials(self.table.name)
         filled = list(dict.fromkeys(kind for kind, roles in self.forms if self._any(lines, roles[:1])))
         # Estimates that stand beside counts or means were worked out from them.
         raw = [kind for kind in filled if kind is not Kind.ESTIMATES]

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import islice
 
 from tare.domain.base import Frozen
 from tare.errors import InputError
 from tare.importers.files import File
-from tare.importers.grids import SPACE, WIDE_SPACE, Grid, Line, read_grids
+from tare.importers.grids import MAX_CELLS, SPACE, WIDE_SPACE, Grid, Line, read_grids, too_large
 from tare.importers.numbers import NumberError, NumberReader, is_number
 from tare.importers.text import capped, is_blank, key, listed, one_line, quoted
 
@@ -38,6 +39,10 @@ class Table(Frozen):
 
     def cells(self, column: int) -> list[str]:
         return [cell for line in self.lines if not is_blank(cell := line.cell(column))]
+
+    def sample(self, column: int) -> list[str]:
+        """Enough of a column's filled cells to tell what it holds."""
+        return list(islice((cell for line in self.lines if not is_blank(cell := line.cell(column))), 100))
 
     def numbers(self, columns: Iterable[int | None]) -> NumberReader:
         cells = (cell for column in columns if column is not None for cell in self.cells(column))
@@ -94,6 +99,8 @@ def to_table(grid: Grid, is_known: Callable[[str], bool]) -> Table:
         headings.insert(0, "")
     if grid.sheet or grid.delimiter == "\t":
         headings += [""] * (max((len(line.cells) for line in lines), default=0) - len(headings))
+    if len(lines) * len(headings) > MAX_CELLS:
+        raise too_large(grid.file)
     for line in lines:
         _check_width(grid, line, len(headings), exact=spaced)
     return Table(

@@ -9,7 +9,7 @@ from tare.web.forms import Form
 
 NAME_FIELDS = ("outcome_name", "first_arm", "second_arm")
 # A form may hold 1,000 fields. Further open questions appear as these are answered.
-_MOST_FIELDS = 300
+MOST_FIELDS = 300
 _OWN_PAGES = (Topic.COLUMN, Topic.OUTCOME)
 _ALWAYS_SHOWN = (Topic.SUBGROUP, Topic.FLATTERED, Topic.UNIT)
 
@@ -58,7 +58,7 @@ def fields_of(found: Preview) -> list[Field]:
     pressing = sorted(
         range(len(fields)), key=lambda n: (bool(fields[n].question.subject), not fields[n].is_open)
     )
-    return [fields[n] for n in sorted(pressing[:_MOST_FIELDS])]
+    return [fields[n] for n in sorted(pressing[:MOST_FIELDS])]
 
 
 def answered(answers: Answers, form: Form) -> Answers:

@@ -1,6 +1,7 @@
 """The middle of an import: choosing the outcome, answering the preview's questions, and confirming."""
 
 from collections import defaultdict
+from itertools import islice
 
 from fastapi import APIRouter, Request, Response
 
@@ -14,7 +15,7 @@ from tare.importers.source import Outcome
 from tare.importers.text import counted, fold
 from tare.imports import drafts
 from tare.imports.access import Importing
-from tare.imports.asking import answered, fields_of, with_proposed_matches
+from tare.imports.asking import MOST_FIELDS, answered, fields_of, with_proposed_matches
 from tare.imports.models import Draft
 from tare.imports.showing import shown
 from tare.pipeline.evidence import BUILT_IN, evidence_problem
@@ -142,10 +143,13 @@ def _changes(request: Request, access: Access, draft: Draft, form: Form) -> Resp
     old, new = target.value, drafts.imported(found, target)
     candidates = {
         f"renamed-{name.encode().hex()}": (name, near)
-        for name, near in compare(old, new).possibly_renamed.items()
+        for name, near in islice(compare(old, new).possibly_renamed.items(), MOST_FIELDS)
     }
     renamed = {name: form.raw(field) for field, (name, _) in candidates.items()}
-    if form.flag("confirm"):
+    for field, (name, _) in candidates.items() if form.flag("confirm") else ():
+        if not renamed[name]:
+            form.reject(field, f"Say whether {name} is a new trial or a new name.")
+    if form.flag("confirm") and form.valid:
         summary = drafts.confirm_newer(access, draft, target, new, renamed)
         return redirect(target.url, f"The newer version is in: {summary}.")
     changes = compare(old, new, renamed)

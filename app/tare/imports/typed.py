@@ -2,7 +2,7 @@
 
 from tare.domain.judgements import Domain, Risk
 from tare.domain.trials import Counts, Estimate, Means
-from tare.importers.columns import FORMS
+from tare.importers.columns import FORMS, ROLES
 from tare.importers.figures import Data, FaultError, is_count, trial_data
 from tare.importers.numbers import NumberError, NumberReader
 from tare.importers.source import Kind, Outcome, Row
@@ -36,6 +36,8 @@ def typed_data(
     form: Form, kind: Kind, values: dict[str, float], suffix: str = "", *, ratios: bool = False
 ) -> Data | None:
     """None if there is a fault, which is noted beside its field."""
+    if any(role + suffix in form.errors for role in ROLES if role != "study"):
+        return None
     outcome = Outcome(id="", number="", name="", kind=kind)
     try:
         return trial_data(Row(trial="typed", where="", values=values), outcome, ratios=ratios)

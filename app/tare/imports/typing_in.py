@@ -29,7 +29,7 @@ def grid(request: Request, access: Facilitator, kind: Kind = Kind.COUNTS) -> Res
 
 @router.post("")
 def submit(request: Request, access: Facilitator, form: Posted, kind: Kind = Kind.COUNTS) -> Response:
-    rows = form.whole("rows", low=1, high=_MOST_ROWS) or _ROWS_AT_A_TIME
+    rows = Form(form.data).whole("rows", low=1, high=_MOST_ROWS) or _MOST_ROWS
     if form.flag("more"):
         return _page(request, kind, form, min(rows + _ROWS_AT_A_TIME, _MOST_ROWS))
     headings = ("study", *FIGURES[kind], *Domain)
@@ -52,6 +52,7 @@ def submit(request: Request, access: Facilitator, form: Posted, kind: Kind = Kin
                 *(risks.get(d, "") for d in Domain),
             )
             lines.append(Line(number, cells))
+    form.errors = {name: f"Row {name.rpartition('-')[2]}: {error}" for name, error in form.errors.items()}
     if not names:
         form.reject("study-1", "Type at least one trial.")
     if not form.valid:
