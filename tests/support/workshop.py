@@ -23,7 +23,7 @@ def hidden_fields(page):
 
 
 class Sitter:
-    """An assessor at a device of their own. Their consent and training are already recorded, unless `fresh`."""
+    """An assessor, signed in at a device of their own."""
 
     def __init__(self, site, assessor, card):
         self.site, self.assessor, self.card = site, assessor, card
@@ -68,6 +68,7 @@ class Workshop:
             self.set(stage, "open")
 
     def add(self, size=1, fresh=False):
+        """Their consent and training are already recorded, unless `fresh`."""
         numbers = range(len(self.sitters) + 1, len(self.sitters) + size + 1)
         with self.site.facilitating(self.review) as access:
             added = assessors.add_assessors(

@@ -118,6 +118,11 @@ class Assessor(Base):
         return f"/reviews/{self.review_id}/assessors/{self.id}"
 
     @property
+    def device_key(self) -> str:
+        """Tells this assessor's unsent answers from any others that a shared device holds."""
+        return f"{self.id}-{self.created_at:%Y%m%d%H%M%S}"
+
+    @property
     def label(self) -> str:
         return (
             f"Simulated assessor {self.pseudonym}"

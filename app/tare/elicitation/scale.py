@@ -63,7 +63,7 @@ class Scale:
     def around(cls, measure: Measure, unit: str, size: float, curve: Normal | None) -> "Scale":
         if curve is None:
             return cls(measure, unit, -_PLAIN_REACH * size, _PLAIN_REACH * size)
-        reach = _CURVE_REACH * (curve.sd or size / 10)
+        reach = _CURVE_REACH * max(curve.sd, size / 15)
         return cls(
             measure, unit, min(curve.mean - reach, -reach / 3), max(curve.mean + reach, reach / 3), curve
         )

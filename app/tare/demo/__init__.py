@@ -1,0 +1,1 @@
+"""A worked example: real trials, and a simulated panel."""

@@ -1,0 +1,99 @@
+"""Fills an empty database with the worked example, through the services that the pages use."""
+
+import secrets
+from dataclasses import dataclass
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from tare.accounts import service as accounts
+from tare.accounts.models import User
+from tare.accounts.passwords import hash_password
+from tare.analysis.runs import start_run
+from tare.db.base import now
+from tare.demo.examples import IVIG, SORE_THROAT
+from tare.demo.panel import simulated_reply
+from tare.elicitation import answers, assessors
+from tare.elicitation.allocation import allocate, follow_plan
+from tare.elicitation.models import Assessor, Assignment, Plan, Stage, StageState
+from tare.elicitation.stages import set_state
+from tare.pipeline.evidence import BUILT_IN
+from tare.reviews import service as reviews
+from tare.reviews.access import Access
+from tare.reviews.models import Membership, Role
+from tare.reviews.trials import add_meta_analysis, current_sheets
+
+_PANEL_SIZE = 12
+
+
+@dataclass(frozen=True)
+class WaysIn:
+    # By email address.
+    passwords: dict[str, str]
+    # None if a visitor has since deleted the review or the seat.
+    open_seat: assessors.Card | None
+
+
+def prepare(db: Session) -> WaysIn:
+    """Makes the example if it is not there, and new passwords either way."""
+    is_new = not db.scalar(select(User.id).limit(1))
+    users, passwords = {}, {}
+    for role in Role:
+        email = f"{role}@example.org"
+        users[role] = accounts.find_user(db, email) or accounts.create_user(
+            db, email, f"Demo {role}", is_admin=role is Role.FACILITATOR
+        )
+        passwords[email] = secrets.token_urlsafe(12)
+        accounts.set_password(db, users[role], hash_password(passwords[email]))
+    if is_new:
+        _immunoglobulin(db, users)
+        _sore_throat(db, users)
+    seat = db.scalar(select(Assessor).where(~Assessor.simulated, Assessor.name != "").order_by(Assessor.id))
+    membership = seat and db.scalar(
+        select(Membership).filter_by(review_id=seat.review_id, role=Role.FACILITATOR)
+    )
+    return WaysIn(
+        passwords, assessors.invite(Access.of(db, membership), seat) if seat and membership else None
+    )
+
+
+def _review(db: Session, users: dict[Role, User], title: str, description: str) -> Access:
+    access = reviews.create_review(db, users[Role.FACILITATOR], title, description)
+    reviews.add_member(access, users[Role.ANALYST], Role.ANALYST)
+    return access
+
+
+def _immunoglobulin(db: Session, users: dict[Role, User]) -> None:
+    description = (
+        "The example of the paper that Tare's methods come from. Its judgements and opinions were not all "
+        f"published, so it is shown unadjusted. {IVIG.source}"
+    )
+    access = _review(db, users, "Immunoglobulin to prevent sepsis in preterm infants", description)
+    start_run(access, add_meta_analysis(access, IVIG))
+
+
+def _sore_throat(db: Session, users: dict[Role, User]) -> None:
+    description = (
+        "Twelve simulated assessors have finished, and one seat is open. Take it with the assessor's "
+        "link that the demo printed, then start a run and compare it with the first to see your answers "
+        "move the result."
+    )
+    access = _review(db, users, "Antibiotics for sore throat", description)
+    row = add_meta_analysis(access, SORE_THROAT, BUILT_IN["robes-subjective"])
+    panel = assessors.add_assessors(access, [("Simulated", "")] * _PANEL_SIZE, simulated=True)
+    allocate(access, Plan())
+    sheets = current_sheets(db, [row.id])
+    assignments = db.scalars(select(Assignment).order_by(Assignment.position)).all()
+    for stage in (Stage.PLAIN, Stage.EVIDENCE):
+        set_state(access, stage, StageState.OPEN)
+        for assignment in (each for each in assignments if Stage.of(each.strategy) is stage):
+            who, sheet = assignment.assessor, sheets[assignment.trial_id]
+            assert sheet.curve
+            reply = simulated_reply(assignment.strategy, sheet.curve, assignment.trial.name, who.pseudonym)
+            answers.save(assessors.as_actor(db, who), assignment, answers.Submission(reply, sheet))
+        for who in panel:
+            who.consented_at = who.consented_at or now()
+            assessors.make_plain_answers_final(assessors.as_actor(db, who), who)
+    assessors.add_assessors(access, [("Visitor", "")])
+    follow_plan(access)
+    start_run(access, row)
