@@ -19,6 +19,7 @@ from tare.stats.quadrature import rewindow
 TOLERANCE = 5e-4
 _FINE_TAUS = 193
 _MOST_TAUS, _MOST_EFFECTS = 257, 65
+_FAR = 1e6
 _PASSES = 60
 _BLOCK = 100_000
 
@@ -33,11 +34,11 @@ class Heterogeneity:
 
     @property
     def support(self) -> tuple[float, float]:
+        """A prior without a bound is followed to a million times its typical tau."""
         if self.family == "log_normal":
-            reach = np.array([-6.5 * self.scale, 6.5 * self.scale + 25])
-            lower, upper = np.exp(np.clip((self.location + reach) / 2, -60, 60))
-            return float(lower) * np.exp(-12), float(upper)
-        return 0.0, self.scale * (1 if self.family == "uniform" else 1e8)
+            typical = float(np.exp(np.clip(self.location / 2, -50, 50)))
+            return typical * float(np.exp(-min(3.25 * self.scale, 40) - 1)), typical * _FAR
+        return 0.0, self.scale * (1 if self.family == "uniform" else _FAR)
 
     def log_density(self, tau: Floats) -> Floats:
         if self.family == "half_normal":
@@ -261,7 +262,9 @@ def solve(problem: Problem) -> Solution:
         else:
             few_taus, few_effects = (error[0] > 1 for error in posterior.errors)
             if not (few_taus or few_effects):
-                return Solution(posterior, terms, converged=True)
+                # Trials of no events against all events reward a large tau, and can outweigh a heavy tail.
+                cut_short = problem.tau_prior.family != "uniform" and posterior.tau_logs[0, -1] > -9
+                return Solution(posterior, terms, converged=not cut_short)
             more_rows = min(rows + few_taus * (rows // 4 * 2), _MOST_TAUS)
             columns = min(grid.columns + few_effects * (grid.columns // 4 * 2), _MOST_EFFECTS)
             if (more_rows, columns) == (rows, grid.columns):

@@ -33,7 +33,7 @@ class NormalLikelihoods(Likelihoods):
 _WIDTH = 2.5
 _STEP = 0.075
 _COMPUTED = 44
-_TABULATED = 220
+_TABULATED = 250
 _REACH = 5.6
 
 

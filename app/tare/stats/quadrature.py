@@ -1,6 +1,7 @@
 """Many one-dimensional integrals at once, each of which corrects its own window and resolution."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
@@ -17,8 +18,8 @@ _PASSES = 60
 def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: int = 20) -> Floats:
     """Integrates smooth, single-peaked functions by the trapezoid rule. The windows are only first guesses.
 
-    The rule converges geometrically, so when the sums over odd and even nodes agree to 1%, the
-    whole sum is good to about the square of that.
+    The rule's error is the function's spectrum at the nodes' own frequency. Spectra fall geometrically,
+    so 1% at half that frequency means an error of about 1% squared.
     """
     result = np.empty(len(lower))
     pending = np.arange(len(lower))
@@ -31,10 +32,10 @@ def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: 
             logs = integrand(which, low + steps * width)
             peak = logs.max(axis=0)
             logs -= peak
-            values = np.exp(np.maximum(logs, -60))
-            even, odd = values[::2].sum(axis=0), values[1::2].sum(axis=0)
-            result[which] = peak + np.log((even + odd) * width / (nodes - 1))
-            bad = (np.maximum(logs[0], logs[-1]) > -11) | (np.abs(even - odd) > 0.01 * (even + odd))
+            total, alternating, *wave = _probes(nodes) @ np.exp(np.maximum(logs, -60))
+            result[which] = peak + np.log(total * width / (nodes - 1))
+            ripple = np.maximum(np.abs(alternating) * 1.5, np.hypot(*wave))
+            bad = (np.maximum(logs[0], logs[-1]) > -11) | (ripple > 0.015 * total)
             if bad.any():
                 retries.append((which[bad], *rewindow(logs[:, bad], low[bad], width[bad], drop=13)))
         if not retries:
@@ -42,6 +43,13 @@ def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: 
         pending, lower, upper = (np.concatenate(column) for column in zip(*retries, strict=True))
         nodes = min(nodes + (nodes // 2 if attempt < 3 else nodes // 8), _MOST_NODES)
     raise ArithmeticError("an integral did not converge")
+
+
+@cache
+def _probes(nodes: int) -> Floats:
+    """Alternating signs alone are blind to a symmetric function, so a slower wave is tried in both phases."""
+    turns = np.pi * np.arange(nodes)
+    return np.array([np.ones(nodes), np.cos(turns), np.cos(0.8 * turns), np.sin(0.8 * turns)])
 
 
 def rewindow(logs: Floats, lower: Floats, width: Floats, drop: float) -> tuple[Floats, Floats]:
