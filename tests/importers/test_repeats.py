@@ -2,7 +2,7 @@ import statistics
 
 import pytest
 
-from tests.support.imports import figures, imported, previewed, refusal, risks
+from tests.support.imports import dich, figures, imported, outcome, previewed, refusal, risks, rm5
 
 HEADINGS = "study,ai,n1i,ci,n2i\n"
 DOSES = HEADINGS + "Alder,4,20,9,30\nAlder,6,22,9,30\nBirch,1,10,2,11\nBirch,3,12,4,13\n"
@@ -44,6 +44,16 @@ def test_added_means_are_those_of_the_people_together():
     rows = "\n".join("Alder," + ",".join(map(str, arm(people) + arm(controls))) for people in (young, old))
     value = imported(f"study,m1i,sd1i,n1i,m2i,sd2i,n2i\n{rows}", measure="md", repeats="shared-control")
     assert figures(value)["Alder"] == pytest.approx(arm(young + old) + arm(controls))
+
+
+@pytest.mark.parametrize(
+    ("second", "suggestion"), [((6, 22, 8, 31), "add"), ((6, 20, 8, 30), ""), ((6, 22, 9, 30), "")]
+)
+def test_adding_is_not_suggested_where_people_may_be_counted_twice(second, suggestion):
+    (question,) = previewed(rm5(outcome(dich("Alder", (4, 20, 9, 30)), dich("Alder", second)))).blocking(
+        adjusting=False
+    )
+    assert question.suggestion == suggestion
 
 
 def test_estimates_cannot_be_added():

@@ -1,5 +1,7 @@
 """The `tare` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
+import gc
+import os
 import sys
 
 import typer
@@ -29,6 +31,10 @@ app.add_typer(operations.commands)
 
 
 def main() -> None:
+    # Tare's matrices are small, and OpenBLAS's idle threads would spin for as long as a whole analysis takes.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and large reviews make many objects and little garbage.
+    gc.set_threshold(50_000)
     try:
         app()
     except InputError as error:

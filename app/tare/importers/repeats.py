@@ -83,8 +83,7 @@ def merge(parts: list[Part], outcome: Outcome, interview: Interview) -> tuple[li
             interview.choices.append(
                 f"Of the {len(group)} rows of {name}, only one was kept ({_summary(kept, subgroups)})."
             )
-        has_shared = len({_arm(part.data, "ctrl") for part in group}) < len(group)
-        handled[ADD if choice == SHARED and not has_shared else choice].append(name)
+        handled[ADD if choice == SHARED and not _shares_control(group) else choice].append(name)
     interview.choices += [
         _SENTENCES[choice].format(listed(names, None))
         for choice, names in handled.items()
@@ -127,14 +126,8 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
     """One question for all the repeated trials, and one for each, which overrides it."""
     subgroups = {subgroup.id: subgroup.name for subgroup in outcome.subgroups}
     can_add = not isinstance(next(iter(repeated.values()))[0].data, Estimate)
-    sharing = [
-        name
-        for name, group in repeated.items()
-        if can_add and len({_arm(part.data, "ctrl") for part in group}) < len(group)
-    ]
     options = tuple(_OPTIONS.values()) if can_add else (_OPTIONS[FIRST], _OPTIONS[SEPARATE])
-    # The review's own total, or its absence, is the only evidence that the rows are different people.
-    suggest_adding = can_add and not sharing and bool(outcome.pools_subgroups)
+    suggestion, reason = _suggest(repeated, outcome) if can_add else ("", "")
     general = interview.ask(
         Question(
             topic=Topic.REPEATS,
@@ -155,13 +148,8 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
             need=Need.OPTIONAL
             if all(interview.given(Topic.REPEATS, name) for name in repeated)
             else Need.ALWAYS,
-            suggestion=ADD if suggest_adding else "",
-            reason="The review pools these rows, and no control arm is repeated."
-            if suggest_adding
-            else f"The control arm is identical in rows of {listed(sharing, 5)}. It may be repeated whole, "
-            "or split evenly."
-            if sharing
-            else "",
+            suggestion=suggestion,
+            reason=reason,
         )
     )
     return {
@@ -183,6 +171,31 @@ def _ask_handling(repeated: dict[str, list[Part]], outcome: Outcome, interview: 
         )
         for name, group in repeated.items()
     }
+
+
+def _suggest(repeated: dict[str, list[Part]], outcome: Outcome) -> tuple[str, str]:
+    """Adding is suggested only where the review itself adds, and nothing hints at people counted twice."""
+    if sharing := [name for name, group in repeated.items() if _shares_control(group)]:
+        return "", (
+            f"The control arm is identical in rows of {listed(sharing, 5)}. "
+            "It may be repeated whole, or split evenly."
+        )
+    if alike := [name for name, group in repeated.items() if _shares_sizes(group)]:
+        return (
+            "",
+            f"The arms are the same size in rows of {listed(alike, 5)}, so they may be the same people.",
+        )
+    if outcome.pools_subgroups:
+        return ADD, "The review pools these rows, and no control arm is repeated."
+    return "", ""
+
+
+def _shares_control(group: list[Part]) -> bool:
+    return len({_arm(part.data, "ctrl") for part in group}) < len(group)
+
+
+def _shares_sizes(group: list[Part]) -> bool:
+    return len({(part.data.n_treat, part.data.n_ctrl) for part in group}) < len(group)
 
 
 def _summary(part: Part, subgroups: dict[str, str]) -> str:
