@@ -28,7 +28,7 @@ class Conclusion(StrEnum):
 
 _CONCLUSION_LABELS = {
     Conclusion.BENEFIT: "shows benefit",
-    Conclusion.INCONCLUSIVE: "includes no effect",
+    Conclusion.INCONCLUSIVE: "includes the possibility of no effect",
     Conclusion.HARM: "shows harm",
     Conclusion.IMPORTANT_BENEFIT: "shows an important benefit",
     Conclusion.MAYBE_IMPORTANT: "includes the smallest important effect",
