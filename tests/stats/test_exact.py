@@ -4,8 +4,8 @@ from scipy import stats
 
 from tare.stats.exact import Heterogeneity, Problem, solve
 from tare.stats.likelihoods import BinomialLikelihoods, NormalLikelihoods
-from tare.stats.one_trial import vary_each
 from tare.stats.trial_effects import trial_effects
+from tare.stats.variants import vary_each
 from tests.support.brute_force import brute_force, quantiles
 from tests.support.simulated import simulated_counts
 
@@ -87,6 +87,19 @@ def test_a_half_cauchy_tail_is_followed_far_out(estimates):
             for gap in (-EFFECT, EFFECT)
         ]
         assert cdf[0] < level < cdf[1]
+
+
+def test_sparse_trials_under_a_heavy_tail_converge():
+    tables = [(1, 26, 1, 26), (0, 36, 1, 36), (0, 35, 1, 35), (0, 31, 1, 31)]
+    solution = solve(problem_of(tables, -0.2, 0.2, Heterogeneity("half_cauchy", 0.5)))
+    median, lower, upper = trial_effects(solution)[1].T
+    assert solution.converged
+    assert ((lower < median) & (median < upper)).all()
+
+
+def test_an_improper_posterior_is_not_called_converged():
+    tables = [(0, 10, 10, 10), (0, 9, 9, 9), (10, 10, 0, 10), (9, 9, 0, 9)]
+    assert not solve(problem_of(tables, prior=Heterogeneity("half_cauchy", 0.5))).converged
 
 
 def test_3000_sparse_trials_recover_the_truth():

@@ -1,6 +1,6 @@
 """Each method's prior for each trial's bias, or the reason that it has none."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from tare.domain.base import Normal
@@ -37,7 +37,7 @@ def usable_evidence(snapshot: Snapshot) -> Evidence | None:
 
 
 def method_priors(
-    snapshot: Snapshot, panel: Panel, informative: Collection[str], methods: Collection[Method] = Method
+    snapshot: Snapshot, panel: Panel, informative: Collection[str], methods: Iterable[Method] = Method
 ) -> Priors:
     """Only informative trials need a prior: the others are not in the likelihood."""
     priors = Priors(by_method={Method.UNADJUSTED: {}})

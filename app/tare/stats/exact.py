@@ -46,7 +46,8 @@ class Heterogeneity:
         if self.family == "half_cauchy":
             return -np.log1p((tau / self.scale) ** 2)
         if self.family == "log_normal":
-            return -0.5 * ((2 * np.log(tau) - self.location) / self.scale) ** 2 - np.log(tau)
+            log_tau: Floats = np.log(tau)
+            return -0.5 * ((2 * log_tau - self.location) / self.scale) ** 2 - log_tau
         return np.zeros_like(tau)
 
 
@@ -89,7 +90,8 @@ class Problem:
 
 @cache
 def _nodes(count: int) -> Floats:
-    return (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    nodes: Floats = (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    return nodes
 
 
 @cache
@@ -180,7 +182,8 @@ class Posteriors:
         cdf, density = self.at(guess)
         limit = 0.1 * np.hypot(scale, guess - centre)
         step = (cdf - tabulated.MEDIAN_AND_LIMITS) / np.maximum(density, 1e-300)
-        return guess - np.clip(step, -limit, limit)
+        guess -= np.clip(step, -limit, limit)
+        return guess
 
     def at(self, effects: Floats) -> tuple[Floats, Floats]:
         """The effect's distribution function and density, at points that may differ between posteriors."""
@@ -225,7 +228,8 @@ class Posteriors:
 
 @cache
 def _simpson(count: int) -> Floats:
-    weights = 2.0 + 2 * (np.arange(count) % 2)
+    weights = np.full(count, 2.0)
+    weights[1::2] = 4
     weights[[0, -1]] = 1
     return weights
 

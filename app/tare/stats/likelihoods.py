@@ -48,6 +48,7 @@ class BinomialLikelihoods(Likelihoods):
         padded = cells + 0.5
         self.estimates = np.log(padded[0] * padded[3] / (padded[1] * padded[2]))
         self.variances = (1 / padded).sum(axis=0)
+        self._steepest = np.minimum(cells[:2], cells[:1:-1]).max(axis=0)
         offsets = _WIDTH * np.sinh(_STEP * np.arange(-_TABULATED, _TABULATED + 1))
         table = _tabulate(cells, self.estimates, offsets)
         # Quintics through the six nearest points, as coefficients of the position between the middle two.
@@ -68,7 +69,10 @@ class BinomialLikelihoods(Likelihoods):
         centre = np.broadcast_to(mean - self.estimates[trial], shape).ravel() / _WIDTH
         spread = np.broadcast_to(np.maximum(variance, 1e-12), shape).ravel()
         shrink = 1 / (1 + spread * self._precisions.take(row, axis=1))
-        modes, reach = centre * shrink, (_REACH / _WIDTH) * np.sqrt(spread * shrink)
+        # A likelihood's slope is bounded, so it can pull the mode only so far.
+        pull = self._steepest[row] * spread / _WIDTH
+        modes = np.clip(centre * shrink, centre - pull, centre + pull)
+        reach = (_REACH / _WIDTH) * np.sqrt(spread * shrink)
         lower = np.arcsinh(np.minimum(modes[0], modes[1]) - reach[0])
         upper = np.arcsinh(np.maximum(modes[0], modes[1]) + reach[1])
         first, curvature = row * self._pieces, -0.5 * _WIDTH**2 / spread
@@ -83,9 +87,12 @@ class BinomialLikelihoods(Likelihoods):
             for coefficients in self._coefficients[1:]:
                 logs *= position
                 logs += coefficients.take(piece)
-            return logs + curvature[which] * (np.sinh(u) - centre[which]) ** 2 + np.log(np.cosh(u))
+            logs += curvature[which] * (np.sinh(u) - centre[which]) ** 2
+            logs += np.log(np.cosh(u))
+            return logs
 
-        return (log_integrals(integrand, lower, upper, nodes=18) - 0.5 * np.log(spread)).reshape(shape)
+        marginals: Floats = log_integrals(integrand, lower, upper, nodes=18) - 0.5 * np.log(spread)
+        return marginals.reshape(shape)
 
 
 def _tabulate(cells: Floats, estimates: Floats, offsets: Floats) -> Floats:
@@ -100,7 +107,8 @@ def _tabulate(cells: Floats, estimates: Floats, offsets: Floats) -> Floats:
         """Far out, a likelihood decays at the smaller cell's rate, times a linear term if they tie."""
         rate = np.minimum(one, other)
         growth = (one == other) * np.maximum(-np.expm1(np.minimum(before - edge - rate * gap, 0)), 0) / gap
-        return edge[:, None] - rate[:, None] * beyond + np.log1p(growth[:, None] * beyond)
+        far: Floats = edge[:, None] - rate[:, None] * beyond + np.log1p(growth[:, None] * beyond)
+        return far
 
     a, b, c, d = cells
     return np.hstack(
@@ -124,11 +132,10 @@ def _integrate_baseline(cells: Floats, effects: Floats) -> Floats:
 
     def integrand(which: Indices, base: Floats) -> Floats:
         odds = np.exp(base)
-        return (
-            events[which] * base
-            - treated[which] * np.log1p(odds * ratio[which])
-            - controls[which] * np.log1p(odds)
-        )
+        logs: Floats = events[which] * base - controls[which] * np.log1p(odds)
+        logs -= treated[which] * np.log1p(odds * ratio[which])
+        return logs
 
     reach = sd * (_REACH + 4 * np.minimum(sd, 1.5))
-    return a * effects + log_integrals(integrand, mode - reach, mode + reach, nodes=28)
+    integrals: Floats = a * effects + log_integrals(integrand, mode - reach, mode + reach, nodes=28)
+    return integrals

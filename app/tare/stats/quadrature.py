@@ -58,6 +58,8 @@ def rewindow(logs: Floats, lower: Floats, width: Floats, drop: float) -> tuple[F
 
     def margin(side: Floats) -> Floats:
         spare = np.argmax(side > -drop, axis=0) - 1.0
+        # While the peak lies beyond the far edge, keeping half lets the window grow as it travels.
+        spare = np.where(side[-1] == 0, np.minimum(spare, intervals / 2), spare)
         # Concavity means that the function falls at least as fast as it does at the edge.
         shortfall = (drop + side[0]) / np.maximum(side[1] - side[0], 1e-9) + 0.5
         inward: Floats = np.where(spare >= 0, spare, -np.minimum(shortfall, intervals))
