@@ -10,7 +10,7 @@ from tare.stats.arrays import Floats, Indices
 
 BOOTSTRAP_FITS = 2_000
 # Logits of the ICC. The likelihood is smooth on this scale, and flat beyond its ends.
-_LOGITS = np.linspace(-10, 14, 161)
+_LOGITS = np.linspace(-10, 14, 81)
 
 
 class NotEstimableError(ValueError):

@@ -10,7 +10,8 @@ from tare.stats.arrays import Floats, Indices
 # Takes which integrals are wanted and their nodes, one column each.
 LogIntegrand = Callable[[Indices, Floats], Floats]
 
-_BLOCK = 24_000
+# Small enough for the working arrays to stay in cache.
+_BLOCK = 12_000
 _MOST_NODES = 2_000
 _PASSES = 60
 

@@ -71,11 +71,13 @@ def trial_effects(solution: Solution) -> tuple[Floats, Floats]:
 
 def _kernel(effects: Floats, tau: Floats, points: Floats) -> Floats:
     """Normal densities. One too narrow for its row's steps is widened, and corrected to second order."""
-    variance = np.maximum(tau, 0.9 * (effects[:, 1:2] - effects[:, :1]))[..., None] ** 2
-    squares = np.minimum((points - effects[..., None]) ** 2 / variance, 1_000)
-    excess = 1 - tau[..., None] ** 2 / variance
-    correction = 1 - excess / 2 * (squares - 1) + excess**2 / 8 * (squares * (squares - 6) + 3)
-    kernel: Floats = np.exp(-0.5 * squares) * correction / np.sqrt(variance)
+    kernel = np.empty((*effects.shape, len(points)))
+    for row, (centres, wanted) in enumerate(zip(effects, tau[:, 0], strict=True)):
+        sd = max(wanted, 0.9 * (centres[1] - centres[0]))
+        squares = np.minimum(((points - centres[:, None]) / sd) ** 2, 1_000)
+        kernel[row] = np.exp(-0.5 * squares) / sd
+        if excess := 1 - (wanted / sd) ** 2:
+            kernel[row] *= 1 - excess / 2 * (squares - 1) + excess**2 / 8 * (squares * (squares - 6) + 3)
     return kernel.reshape(-1, len(points))
 
 
