@@ -67,20 +67,6 @@ class Panel:
     # A sentence for each kind of opinion that was set aside.
     notes: tuple[str, ...] = ()
 
-    @property
-    def assessors(self) -> list[str]:
-        by_trial = (given for answers in self.answers.values() for given in answers.values())
-        return sorted({assessor for given in by_trial for assessor in given})
-
-    def only(self, assessors: Iterable[str]) -> "Panel":
-        kept = set(assessors)
-        answers: dict[Strategy, Answers] = {strategy: {} for strategy in self.answers}
-        for strategy, by_trial in self.answers.items():
-            for trial, given in by_trial.items():
-                if remaining := {name: answer for name, answer in given.items() if name in kept}:
-                    answers[strategy][trial] = remaining
-        return Panel(answers, self.lacking_curve)
-
 
 def gather(snapshot: Snapshot, evidence: Evidence | None) -> Panel:
     """`evidence` is the snapshot's, if it suits the meta-analysis."""

@@ -6,21 +6,20 @@ from dataclasses import replace
 import numpy as np
 
 from tare.domain.methods import Method
-from tare.domain.options import Pooling
 from tare.domain.result import Result
 from tare.domain.robustness import Check, Conclusion, MethodRobustness, Refit, Robustness
 from tare.domain.snapshot import Snapshot
 from tare.pipeline.engine import INEXACT, Engine
 from tare.pipeline.model import why_unbounded
-from tare.pipeline.opinions import Panel
-from tare.pipeline.priors import method_priors
+from tare.pipeline.other_priors import other_priors
 from tare.pipeline.thresholds import find_thresholds
 from tare.stats.arrays import Floats, Indices
 from tare.stats.exact import solve
-from tare.stats.one_trial import vary_each
 from tare.stats.tipping import least_change
+from tare.stats.variants import Variant, vary, vary_each
 
 _MULTIPLES = np.array([0.5, 1, 1.5, 2, 3, 4, 5, 7, 10.0])
+_ORDER = {check: position for position, check in enumerate(Check)}
 
 
 def robustness(snapshot: Snapshot, result: Result) -> Robustness:
@@ -35,8 +34,7 @@ def robustness(snapshot: Snapshot, result: Result) -> Robustness:
 class _Checks:
     def __init__(self, engine: Engine, method: Method) -> None:
         self.engine, self.model, self.method = engine, engine.model, method
-        self.priors = self.model.priors.by_method[method]
-        self.problem = engine.problem(self.model.bias(self.priors))
+        self.problem = engine.problem(self.model.bias(self.model.priors.by_method[method]))
         self.solution = solve(self.problem)
         self.effect = engine.interval(self.solution.posterior.effect[0])
         self.base = engine.conclusion(self.effect)
@@ -45,19 +43,18 @@ class _Checks:
     def run(self, result: Result) -> MethodRobustness:
         refits = [
             *self._without_each_trial(),
-            *self._other_opinions(),
+            *self._with_other_priors(),
             *(
                 result.tau_sensitivity.get(self.method)
                 or self.engine.other_tau_priors(self.problem, self.base)
             ),
-            *self._average_bias(),
             *self._low_risk_only(),
         ]
         multiple, tips_to = self._tipping()
         return MethodRobustness(
             effect=self.effect,
             conclusion=self.base,
-            refits=tuple(refits),
+            refits=tuple(sorted(refits, key=lambda refit: _ORDER[refit.check])),
             tipping_multiple=multiple,
             tips_to=tips_to,
         )
@@ -85,48 +82,28 @@ class _Checks:
                     Check.WITHOUT_TRIAL, name, quantiles[fitted[name]], self.base, note
                 )
 
-    def _other_opinions(self) -> Iterator[Refit]:
-        if self.method.strategy is None:
-            return
-        panel = self.model.panel
-        assessors = sorted(
-            {name for given in panel.answers.get(self.method.strategy, {}).values() for name in given}
-        )
-        if len(assessors) < 2:
-            return
-        for name in assessors:
-            yield self._with(Check.WITHOUT_ASSESSOR, name, panel.only(set(panel.assessors) - {name}))
-        for name in assessors:
-            yield self._with(Check.ASSESSOR_ALONE, name, panel.only([name]))
-        for pooling in Pooling:
-            if pooling is not self.engine.snapshot.options.pooling:
-                yield self._with(Check.POOLING, f"{pooling.capitalize()} pool", panel, pooling=pooling)
-
-    def _with(self, check: Check, label: str, panel: Panel, **options: object) -> Refit:
-        """Assessors rarely see every trial, so a trial left without an opinion keeps the whole panel's."""
-        snapshot, whole, strategy = self.engine.snapshot, self.model.panel, self.method.strategy
-        answers = {each: given | panel.answers[each] for each, given in whole.answers.items()}
-        kept = len(whole.answers.get(strategy, {})) - len(panel.answers.get(strategy, {})) if strategy else 0
-        note = f"Trials left without an opinion ({kept}) keep the whole panel's." if kept else ""
-        changed = snapshot.model_copy(update={"options": snapshot.options.model_copy(update=options)})
-        priors = method_priors(changed, Panel(answers), self.model.names, [self.method])
-        if self.method in priors.unavailable:
-            return Refit(check=check, label=label, note=priors.unavailable[self.method])
-        problem = self.engine.problem(self.model.bias(priors.by_method[self.method]))
-        return self.engine.refit(check, label, problem, self.base, note)
-
-    def _average_bias(self) -> Iterator[Refit]:
-        uses_evidence = self.method in (Method.EVIDENCE, Method.COMBINED, *self.model.priors.fallbacks)
-        if uses_evidence and not self.engine.snapshot.options.average_bias_only:
-            yield self._with(
-                Check.AVERAGE_BIAS, Check.AVERAGE_BIAS.label, self.model.panel, average_bias_only=True
-            )
+    def _with_other_priors(self) -> Iterator[Refit]:
+        choices = other_priors(self.engine.snapshot, self.model, self.method)
+        variants = []
+        for choice in choices:
+            if choice.priors:
+                bias = self.model.bias(choice.priors)
+                moved = np.flatnonzero([name in choice.priors for name in self.model.names])
+                variants.append(Variant(moved, np.array([bias.mean[moved], bias.sd[moved]])))
+        fitted = zip(*vary(self.solution, variants), strict=True)
+        for choice in choices:
+            if choice.priors:
+                quantiles, converged = next(fitted)
+                note = choice.note if converged else f"{choice.note} {INEXACT}".strip()
+                yield self.engine.describe(choice.check, choice.label, quantiles, self.base, note)
+            else:
+                yield Refit(check=choice.check, label=choice.label, note=choice.note)
 
     def _low_risk_only(self) -> Iterator[Refit]:
         trials = [self.trials[name] for name in self.model.names]
-        if all(trial.profile is None for trial in trials):
-            return
         low = np.array([trial.profile is not None and not trial.at_risk for trial in trials])
+        if low.all() or all(trial.profile is None for trial in trials):
+            return
         kept = [trial for trial, keep in zip(trials, low, strict=True) if keep]
         label = f"{len(kept)} of {len(trials)} trials"
         if why := why_unbounded(kept) if kept else "No trial is at low risk on all three domains.":

@@ -15,8 +15,8 @@ from tare.pipeline.engine import INEXACT, Engine
 from tare.pipeline.scales import as_reported
 from tare.stats.arrays import Z_95, Floats, Indices
 from tare.stats.exact import solve
-from tare.stats.one_trial import vary_each
 from tare.stats.tipping import least_change, side
+from tare.stats.variants import vary_each
 
 # The biases that are tried in turn, in units: up to a ratio of 10, or a tenth.
 _SIZES = np.array([0.15, 0.35, 0.6, 0.9, 1.3, 1.75, np.log(10)])
@@ -47,7 +47,9 @@ def find_thresholds(engine: Engine) -> Thresholds:
     for name, down, up, moves in zip(model.names, search.least(-1), search.least(1), influence, strict=True):
         curve = (curves or {}).get(name)
         ends = (curve.mean - Z_95 * curve.sd, curve.mean + Z_95 * curve.sd) if curve else (0, 0)
-        if name in low_risk:
+        if name in low_risk and engine.snapshot.options.opinion_on_low_risk:
+            matters, reason = True, "Opinion on low-risk trials is asked for, and no evidence limits it."
+        elif name in low_risk:
             matters, reason = False, "At low risk on all three domains."
         elif curve is None:
             matters, reason = True, "Without evidence on what bias is plausible, it cannot be ruled out."
@@ -58,7 +60,7 @@ def find_thresholds(engine: Engine) -> Thresholds:
         elif jointly:
             matters, reason = False, "It has too little influence, even with the other trials not chosen."
         else:
-            matters, reason = False, "Plausible biases in all trials together leave the conclusion as it is."
+            matters, reason = False, "Method 1's conclusion holds for any plausible biases in all trials."
         rows.append(
             Threshold(
                 trial=name,

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 
 from tare.domain.base import Normal
 from tare.domain.methods import Method
-from tare.domain.robustness import WhatIf
+from tare.domain.robustness import Conclusion, WhatIf
 from tare.domain.snapshot import Snapshot
 from tare.errors import InputError
 from tare.pipeline.engine import INEXACT, Engine
@@ -20,11 +22,8 @@ def what_if(
     snapshot: Snapshot, method: Method, biases: Mapping[str, float] | None = None, multiple: float = 1.0
 ) -> WhatIf:
     """Multiplies the method's bias means, then sets those in `biases`, given as reported. SDs stay."""
-    engine = Engine(snapshot)
+    engine, before = _unmoved(_Keyed(snapshot.model_dump_json(), snapshot), method)
     model = engine.model
-    if model.unbounded or method not in model.priors.by_method:
-        why = model.unbounded or model.priors.unavailable.get(method)
-        raise InputError(why or f"{method.label} needs evidence or opinions that this analysis lacks.")
     priors = model.priors.by_method[method]
     means = {name: multiple * prior.mean for name, prior in priors.items()}
     for name, bias in (biases or {}).items():
@@ -38,7 +37,7 @@ def what_if(
     moved = {
         name: Normal(mean=mean, sd=priors[name].sd if name in priors else 0) for name, mean in means.items()
     }
-    before, after = (solve(engine.problem(model.bias(each))) for each in (priors, moved))
+    after = solve(engine.problem(model.bias(moved)))
     if not after.converged:
         raise InputError(INEXACT)
     effect = engine.interval(after.posterior.effect[0])
@@ -46,6 +45,26 @@ def what_if(
     return WhatIf(
         effect=effect,
         conclusion=reached,
-        changes_conclusion=reached is not engine.conclusion(engine.interval(before.posterior.effect[0])),
+        changes_conclusion=reached is not before,
         probability_of_benefit=engine.probability_of_benefit(after),
     )
+
+
+@dataclass(frozen=True)
+class _Keyed:
+    """A snapshot holds dictionaries, so its text stands in for it as a key."""
+
+    text: str
+    snapshot: Snapshot = field(compare=False)
+
+
+# A slider asks about one snapshot and method many times a second.
+@lru_cache(maxsize=2)
+def _unmoved(keyed: _Keyed, method: Method) -> tuple[Engine, Conclusion]:
+    engine = Engine(keyed.snapshot)
+    model = engine.model
+    if model.unbounded or method not in model.priors.by_method:
+        why = model.unbounded or model.priors.unavailable.get(method)
+        raise InputError(why or f"{method.label} needs evidence or opinions that this analysis lacks.")
+    solution = solve(engine.problem(model.bias(model.priors.by_method[method])))
+    return engine, engine.conclusion(engine.interval(solution.posterior.effect[0]))

@@ -12,7 +12,8 @@ Refitter = Callable[[Indices, Floats], Floats]
 
 def side(quantiles: Floats, point: float) -> Floats:
     """1 for an interval wholly above the point, -1 for one wholly below, else 0."""
-    return (quantiles[..., 1] > point).astype(float) - (quantiles[..., 2] < point)
+    sides: Floats = (quantiles[..., 1] > point).astype(float) - (quantiles[..., 2] < point)
+    return sides
 
 
 def least_change(
@@ -21,7 +22,8 @@ def least_change(
     """Each search's amount (NaN if none) and the quantiles just beyond it.
 
     A large bias widens an interval as well as moving it, so a conclusion can change and change back.
-    The amounts are therefore tried in turn, and the first step that changes it is then narrowed.
+    The amounts are therefore tried in turn, as is the bottom of any dip between them, and the first step
+    that changes it is then narrowed.
     """
     start = side(base, point)
 
@@ -42,11 +44,26 @@ def least_change(
         high[tipped], lost[tipped], beyond[tipped] = amount[changed], margins[changed], quantiles[changed]
 
     def crossing() -> Floats:
-        return low + (high - low) * held / np.maximum(held - lost, 1e-300)
+        amount: Floats = low + (high - low) * held / np.maximum(held - lost, 1e-300)
+        return amount
 
-    for amount in amounts:
-        if len(which := np.flatnonzero(np.isnan(high))):
-            try_at(which, np.full(len(which), amount))
+    tried, history = [0.0, *amounts], [held.copy()]
+    for step, amount in enumerate(amounts, start=1):
+        if not len(which := np.flatnonzero(np.isnan(high))):
+            break
+        try_at(which, np.full(len(which), amount))
+        history.append(held.copy())
+        if step < 2:
+            continue
+        before, middle, after = last = np.array(history[-3:])
+        # A dip that is shallow beside the margin that remains cannot reach zero.
+        dips = (middle < np.minimum(before, after)) & (middle < 2 * (np.maximum(before, after) - middle))
+        if len(which := np.flatnonzero(dips & np.isnan(high))):
+            square, linear, _ = np.polyfit(tried[step - 2 : step + 1], last[:, which], 2)
+            low[which], held[which] = tried[step - 2], before[which]
+            try_at(which, -linear / (2 * square))
+            which = which[np.isnan(high[which])]
+            low[which], held[which] = amount, after[which]
     for attempt in range(60):
         if not len(which := np.flatnonzero(high - low > tolerance)):
             break
