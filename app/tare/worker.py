@@ -11,6 +11,7 @@ from sqlalchemy.exc import DBAPIError
 
 from tare.analysis.runs import RUN_JOBS
 from tare.db.engine import Database
+from tare.evidence.library import FIT
 from tare.jobs.models import Lane
 from tare.jobs.presence import report_in
 from tare.jobs.queue import queue_for
@@ -18,7 +19,7 @@ from tare.jobs.runner import run_job, sweep
 
 _log = logging.getLogger(__name__)
 
-KINDS = {kind.name: kind for kind in (*RUN_JOBS,)}
+KINDS = {kind.name: kind for kind in (*RUN_JOBS, FIT)}
 _THREADS_A_LANE = 2
 
 

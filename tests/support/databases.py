@@ -19,7 +19,8 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self.fsync = "on" if durable else "off"
         debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
         self.pg_ctl = debian[-1] if debian else shutil.which("pg_ctl")
         require(self.pg_ctl, "PostgreSQL is not installed")
@@ -37,7 +38,7 @@ class Postgres:
         subprocess.run(command, user=self.owner, cwd="/", check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync=off"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder} -c fsync={self.fsync}"
         self._control("start", "-w", "-l", self.folder / "log", "-o", options)
 
     def stop(self):

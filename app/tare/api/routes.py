@@ -14,12 +14,10 @@ from tare.api.access import Reader, TokenHolder
 from tare.audit.models import Action
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
-from tare.elicitation.opinions import panel
 from tare.jobs.service import jobs_for
 from tare.reports.datasets.base import Dataset
 from tare.reports.headline import cautions
 from tare.reports.pack.contents import datasets_of
-from tare.reports.pack.pseudonyms import pseudonymised
 from tare.reports.pack.records import DRAWS, draws_dataset
 from tare.reviews.access import Access, or_404
 from tare.reviews.models import Membership, MetaAnalysisRow
@@ -130,15 +128,15 @@ def get_run(access: Reader, run: OwnRun) -> schemas.RunDetail:
 @router.get(f"{_RUN}/snapshot")
 def get_snapshot(access: Reader, run: OwnRun) -> Snapshot:
     """Everything that the run depended on. Assessors appear only by pseudonym."""
-    snapshot, _ = _without_names(access, run)
+    snapshot = run.snapshot
     _record(access, _part_of(run, "snapshot"))
     return snapshot
 
 
 @router.get(f"{_RUN}/tables")
-def list_tables(access: Reader, run: OwnRun) -> list[schemas.TableSummary]:
+def list_tables(run: OwnRun) -> list[schemas.TableSummary]:
     """The tidy tables that this run has. They are the CSV files of its pack."""
-    snapshot, result = _without_names(access, run)
+    snapshot, result = _fitted(run)
     datasets = [*datasets_of(snapshot, result), *([DRAWS] if result.stan and result.stan.fits else [])]
     return [schemas.TableSummary(**_about(dataset)) for dataset in datasets]
 
@@ -146,7 +144,7 @@ def list_tables(access: Reader, run: OwnRun) -> list[schemas.TableSummary]:
 @router.get(f"{_RUN}/tables/{{name}}")
 def get_table(access: Reader, run: OwnRun, name: Annotated[str, Path(examples=["results"])]) -> schemas.Table:
     """One table. Its rows make a data frame as they are."""
-    snapshot, result = _without_names(access, run)
+    snapshot, result = _fitted(run)
     if name == DRAWS.name:
         stored = access.db.scalar(select(RunFile.content).filter_by(run_id=run.id, name=DRAWS_FILE))
         dataset = draws_dataset(snapshot, from_bytes(or_404(stored)))
@@ -162,12 +160,10 @@ def _about(dataset: Dataset) -> dict[str, Any]:
     return {"name": dataset.name, "description": dataset.description, "columns": dataset.columns}
 
 
-def _without_names(access: Access, run: Run) -> tuple[Snapshot, Result]:
+def _fitted(run: Run) -> tuple[Snapshot, Result]:
     if run.result is None:
         raise HTTPException(409, "This run has no figures yet. Its jobs show its progress.")
-    assessors = (each for each in panel(access.db, access.review_id) if not each.simulated)
-    names = {text: each.pseudonym for each in assessors for text in (each.name, each.email) if len(text) > 1}
-    return pseudonymised(run.snapshot, run.result, names)
+    return run.snapshot, run.result
 
 
 def _part_of(run: Run, part: str) -> str:

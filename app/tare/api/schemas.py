@@ -65,7 +65,7 @@ class RunDetail(RunSummary):
     simulated: bool = Field(description="True if any opinion is simulated.")
     cautions: list[str] = Field(description="Sentences that should go wherever the figures go.")
     jobs: list[JobSummary]
-    result: Result | None = Field(description="Absent until the models have been fitted.")
+    result: Result | None = Field(default=None, description="Absent until the models have been fitted.")
 
 
 class TableSummary(BaseModel):

@@ -1,7 +1,7 @@
 """Reads the answers that count, as pseudonymous opinions for a snapshot."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Select, exists, select
 from sqlalchemy.orm import Session, aliased
@@ -10,6 +10,7 @@ from tare.domain.base import Normal
 from tare.domain.opinions import Opinion
 from tare.domain.snapshot import Exclusion, Workshop
 from tare.elicitation.models import Answer, Assessor, Assignment, Reply, Verdict
+from tare.elicitation.names import Scrub, scrubber
 from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
 
 
@@ -25,6 +26,12 @@ class Given:
     round: int
     transcribed: bool
     exclusion: str
+
+    def scrubbed(self, scrub: Scrub) -> "Given":
+        if not (self.reply.rationale or self.exclusion):
+            return self
+        reply = self.reply.model_copy(update={"rationale": scrub(self.reply.rationale)})
+        return replace(self, reply=reply, exclusion=scrub(self.exclusion))
 
     @property
     def opinion(self) -> Opinion:
@@ -110,7 +117,9 @@ def gathered(
     given = answers_given(db, row, up_to_round=up_to_round)
     # Opinions on a low-risk trial are kept, but count only while the facilitator asks for them.
     wanted = [g for g in given if g.trial.value.at_risk or row.options.opinion_on_low_risk]
-    opinions = [g for g in wanted if g.reply.verdict is Verdict.OPINION]
+    # Analysts read a snapshot's reasons, and must not learn from them who the assessors are.
+    scrub = scrubber(assessors)
+    opinions = [g.scrubbed(scrub) for g in wanted if g.reply.verdict is Verdict.OPINION]
     of_trials = TrialRow.meta_analysis_id == row.id, ~TrialRow.removed
     asked = Counter(db.scalars(select(Assignment.assessor_id).join(Assignment.trial).where(*of_trials)))
     answered = Counter(g.assessor.id for g in given)

@@ -1,7 +1,5 @@
 """Deletes a review, or an assessor's identity."""
 
-import re
-from collections.abc import Callable
 
 from sqlalchemy import delete, select
 from sqlalchemy.orm import Session
@@ -15,11 +13,10 @@ from tare.domain.opinions import Opinion
 from tare.domain.snapshot import Exclusion, Snapshot
 from tare.elicitation.assessors import revoke
 from tare.elicitation.models import Answer, Assessor
+from tare.elicitation.names import Scrub, scrubber
 from tare.elicitation.opinions import panel
 from tare.reviews.access import Access
 from tare.reviews.models import Review
-
-Scrub = Callable[[str], str]
 
 
 def delete_review(access: Access) -> None:
@@ -34,7 +31,7 @@ def erase_assessor(access: Access, assessor: Assessor) -> None:
     """Their opinions go on counting under their pseudonym, and no figure changes."""
     db = access.db
     db.refresh(assessor, with_for_update={"key_share": True})
-    scrub = _scrubber(assessor)
+    scrub = scrubber([assessor])
     assessor.name = assessor.email = assessor.expertise = assessor.conflicts = ""
     for each in panel(db, access.review_id):
         each.expertise, each.conflicts = scrub(each.expertise), scrub(each.conflicts)
@@ -42,7 +39,7 @@ def erase_assessor(access: Access, assessor: Assessor) -> None:
             comment = "" if each is assessor else scrub(each.feedback.comment)
             each.feedback = each.feedback.model_copy(update={"comment": comment})
     access.review.description = scrub(access.review.description)
-    # Packs hide the names that the panel holds, so a name typed into free text would now get through.
+    # A run hides only the names that the panel holds, so this one would get through from now on.
     in_review = select(Answer).join(Answer.assignment).join(Assessor).filter_by(review_id=access.review_id)
     for answer in db.scalars(in_review):
         answer.exclusion = scrub(answer.exclusion)
@@ -54,18 +51,9 @@ def erase_assessor(access: Access, assessor: Assessor) -> None:
     _commit_for_good(db)
 
 
-def _scrubber(assessor: Assessor) -> Scrub:
-    # The address goes first, since it may contain the name. A one-letter name would match ordinary words.
-    marks = [
-        r"\s+".join(map(re.escape, text.split())) for text in (assessor.email, assessor.name) if text[1:]
-    ]
-    if not marks:
-        return str
-    pattern, pseudonym = re.compile(rf"(?<!\w)({'|'.join(marks)})(?!\w)", re.IGNORECASE), assessor.pseudonym
-    return lambda text: pattern.sub(lambda _: pseudonym, text)
-
-
 def _scrub_run(db: Session, run: Run, scrub: Scrub) -> None:
+    """A run can hold the name if the assessor joined, or was renamed, after it."""
+
     def opinion(each: Opinion) -> Opinion:
         return each.model_copy(update={"rationale": scrub(each.rationale)})
 

@@ -36,6 +36,8 @@ class SecurityMiddleware:
         # A Secure cookie would never come back on a workshop's plain-HTTP network.
         https = scope["scheme"] == "https" or scope["app"].state.settings.public_url.startswith("https:")
         if https:
+            # Redirects then stay on HTTPS, even through a proxy that Tare was not told to trust.
+            scope["scheme"] = "https"
             scope["headers"] = [(k, _host_only(v) if k == b"cookie" else v) for k, v in scope["headers"]]
 
         async def send_with_headers(message: Message) -> None:

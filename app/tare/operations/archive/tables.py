@@ -21,6 +21,7 @@ CARRIED = (
     "reviews",
     "meta_analyses",
     "import_drafts",
+    "evidence_sets",
     "trials",
     "sheet_versions",
     "workshops",

@@ -1,0 +1,41 @@
+"""Keeps assessors' names out of text that others will read."""
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+
+from tare.elicitation.models import Assessor
+
+Scrub = Callable[[str], str]
+
+
+def scrubber(assessors: Iterable[Assessor]) -> Scrub:
+    """Replaces each full name or email address by its owner's pseudonym."""
+    pseudonyms = {
+        _plain(text): assessor.pseudonym
+        for assessor in assessors
+        for text in (assessor.name, assessor.email)
+        # A one-letter name would match ordinary words.
+        if len(text) > 1 and not assessor.simulated
+    }
+    folded = {text.casefold(): pseudonym for text, pseudonym in pseudonyms.items()}
+
+    @cache
+    def pattern() -> re.Pattern[str]:
+        marks = map(_mark, sorted(pseudonyms, key=len, reverse=True))
+        return re.compile(rf"(?<!\w)(?:{'|'.join(marks)})(?!\w)")
+
+    def pseudonym(found: re.Match[str]) -> str:
+        return folded.get(_plain(found[0]).casefold(), "an assessor")
+
+    return lambda text: pattern().sub(pseudonym, text) if text and pseudonyms else text
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _mark(text: str) -> str:
+    """A name of one word, such as Will, is an ordinary word in any other case."""
+    words = r"\s+".join(map(re.escape, text.split()))
+    return words if text.isalpha() else f"(?i:{words})"

@@ -1,0 +1,115 @@
+"""Times saves from a full workshop while Stan runs, against a server that it starts on loopback.
+
+python -m benchmarks.load [--engine sqlite|postgresql] [--assessors 200] [--seconds 20] [--processes 1]
+"""
+
+import argparse
+import asyncio
+import os
+import random
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+from urllib.parse import urlencode
+
+import psutil
+from sqlalchemy import func, select
+
+from tare.analysis.runs import start_run
+from tare.cli.server import open_database
+from tare.jobs.models import Job, JobState, Lane
+from tare.sampling.toolchain import precompile
+from tare.settings import Settings
+from tests.support.databases import Postgres, free_port
+from tests.support.live import serving, wait_for
+from tests.support.processes import stored
+from tests.support.site import Site, made_up_meta_analysis
+from tests.support.whole_review import open_workshop
+
+WARM_UP_SECONDS = 2
+STAN_RUNS = 60
+
+
+async def assessor(port, panellist, start, seconds, saves):
+    """Writes HTTP by hand, because a client library would take more CPU than the server does."""
+    reader, writer = await asyncio.open_connection("127.0.0.1", port)
+    for number in range(WARM_UP_SECONDS + seconds):
+        due, rationale = start + number, f"{panellist.pseudonym} save {number}"
+        await asyncio.sleep(due - time.monotonic())
+        request = panellist.answer(number, rationale)
+        body = urlencode(request["data"])
+        headers = request["headers"] | {
+            "Host": "127.0.0.1",
+            "Content-Type": "application/x-www-form-urlencoded",
+            "Content-Length": len(body),
+        }
+        lines = [f"POST {request['url']} HTTP/1.1", *(f"{k}: {v}" for k, v in headers.items()), "", body]
+        writer.write("\r\n".join(lines).encode())
+        head = (await reader.readuntil(b"\r\n\r\n")).lower()
+        await reader.readexactly(int(head.partition(b"content-length:")[2].split()[0]))
+        # From when it was due, so that a server that falls behind cannot hide it.
+        saves.append((rationale, int(head.split()[1]), time.monotonic() - due, number >= WARM_UP_SECONDS))
+    writer.close()
+
+
+async def workshop(port, panel, seconds):
+    saves, start, phases = [], time.monotonic() + 0.5, random.Random(1)
+    everyone = (assessor(port, each, start + phases.random(), seconds, saves) for each in panel)
+    await asyncio.wait_for(asyncio.gather(*everyone), 5 * seconds + 60)
+    return saves
+
+
+def stan_jobs(database, state):
+    with database.reading() as db:
+        return db.scalar(select(func.count()).where(Job.lane == Lane.SLOW, Job.state == state))
+
+
+def web_cpu(server):
+    processes = [psutil.Process(server.pid)]
+    with suppress(psutil.NoSuchProcess):
+        processes += [child for child in processes[0].children() if "web" in child.cmdline()]
+    return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+
+def measure(engine, assessors, seconds, processes):
+    with ExitStack() as stack:
+        settings = Settings(data=Path(stack.enter_context(tempfile.TemporaryDirectory())), port=free_port())
+        if engine == "postgresql":
+            postgres = Postgres(durable=True)
+            stack.callback(postgres.remove)
+            settings.database_url = postgres.new_database()
+        site = Site(stack.enter_context(closing(open_database(settings))))
+        _, panel = open_workshop(site, assessors)
+        with site.facilitating(site.review(made_up_meta_analysis())) as access:
+            for _ in range(STAN_RUNS):
+                start_run(access, access.review.meta_analyses[0])
+        site.run_jobs()
+        server = stack.enter_context(serving(settings, "--processes", str(processes)))
+        wait_for(lambda: stan_jobs(site.database, JobState.DONE), 300)
+        cpu, fits = web_cpu(server), stan_jobs(site.database, JobState.DONE)
+        saves = asyncio.run(workshop(settings.port, panel, seconds))
+        cpu, fits = web_cpu(server) - cpu, stan_jobs(site.database, JobState.DONE) - fits
+        assert stan_jobs(site.database, JobState.RUNNING), "Stan finished before the saves did"
+        lost = {rationale for rationale, status, *_ in saves if status == 200} - set(stored(site.database))
+    times = [1000 * taken for *_, taken, counts in saves if counts]
+    print(
+        f"{engine}, {processes} web: {len(times)} saves, median {statistics.median(times):.0f} ms, "
+        f"p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms, slowest {max(times):.0f} ms, "
+        f"{sum(status != 200 for _, status, *_ in saves)} errors, {len(lost)} lost; "
+        f"{1000 * cpu / len(saves):.1f} ms of web CPU a save; {fits} Stan checks finished; "
+        f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
+    )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--engine", choices=["sqlite", "postgresql"])
+    parser.add_argument("--assessors", type=int, default=200, choices=range(2, 501), metavar="2-500")
+    parser.add_argument("--seconds", type=int, default=20, choices=range(1, 61), metavar="1-60")
+    parser.add_argument("--processes", type=int, default=1)
+    options = parser.parse_args()
+    precompile()
+    for name in [options.engine] if options.engine else ["sqlite", "postgresql"]:
+        measure(name, options.assessors, options.seconds, options.processes)

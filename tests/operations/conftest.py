@@ -1,0 +1,3 @@
+from tests.support.processes import tare
+
+__all__ = ["tare"]

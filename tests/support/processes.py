@@ -1,0 +1,80 @@
+"""Tare's commands, and a storm of saves against a running server."""
+
+import sys
+import threading
+from collections import namedtuple
+from contextlib import contextmanager
+from itertools import count
+
+import httpx
+import psutil
+import pytest
+from sqlalchemy import select
+
+from tare import cli
+from tare.elicitation.models import Answer
+
+Outcome = namedtuple("Outcome", "status text")
+# `status` is None if no reply came.
+Sent = namedtuple("Sent", "panellist number rationale status")
+
+
+@pytest.fixture
+def tare(settings, monkeypatch, capsys):
+    """Runs `tare ARGUMENTS` in this process, by default on the test's own settings."""
+
+    def run(*arguments, on=settings):
+        with monkeypatch.context() as patch:
+            for name, value in on.as_environment().items():
+                patch.setenv(name, value)
+            patch.setattr(sys, "argv", ["tare", *map(str, arguments)])
+            with pytest.raises(SystemExit) as ended:
+                cli.main()
+        return Outcome(ended.value.code, "".join(capsys.readouterr()))
+
+    return run
+
+
+@contextmanager
+def storm(url, panel):
+    """Each assessor saves as fast as they can. Gives the growing list of what was sent."""
+    sent, over = [], threading.Event()
+
+    def keep_saving(panellist):
+        with httpx.Client(base_url=url, timeout=60) as client:
+            for number in count():
+                rationale = f"{panellist.pseudonym} save {number}"
+                try:
+                    status = client.post(**panellist.answer(number, rationale)).status_code
+                except httpx.TransportError:
+                    status = None
+                sent.append(Sent(panellist, number, rationale, status))
+                if status is None or over.is_set():
+                    return
+
+    threads = [threading.Thread(target=keep_saving, args=[panellist]) for panellist in panel]
+    for thread in threads:
+        thread.start()
+    try:
+        yield sent
+    finally:
+        over.set()
+        for thread in threads:
+            thread.join()
+
+
+def saved(sent):
+    return {each.rationale for each in sent if each.status == 200}
+
+
+def stored(database, **where):
+    """The rationale of every stored answer, with any repeats."""
+    with database.reading() as db:
+        return [reply.rationale for reply in db.scalars(select(Answer.reply).filter_by(**where))]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

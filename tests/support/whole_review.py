@@ -1,0 +1,93 @@
+"""A review with a row in every table, and a panel that can answer over HTTP."""
+
+from dataclasses import dataclass
+
+from sqlalchemy import select
+
+from tare.analysis.runs import start_run
+from tare.db.base import now
+from tare.domain.opinions import Strategy
+from tare.elicitation import answers, assessors
+from tare.elicitation.models import Answer, Assignment, Feedback, Plan, Reply, Stage, StageState, WorkshopRow
+from tare.elicitation.stages import set_state
+from tare.evidence.library import add_set
+from tare.importers.files import File
+from tare.importers.questions import Answers
+from tare.importers.reading import read_source
+from tare.imports.models import Draft
+from tare.reviews.trials import current_sheet
+from tests.support.imports import TABLE
+from tests.support.site import made_up_meta_analysis
+
+NAME, EMAIL = "Testname Quillwort", "quillwort@example.org"
+
+
+@dataclass(frozen=True)
+class Panellist:
+    pseudonym: str
+    token: str
+    assignment_ids: list[int]
+
+    @property
+    def headers(self):
+        return {"Cookie": f"{assessors.ASSESSOR_COOKIE}={self.token}", "Accept": "application/json"}
+
+    def answer(self, number, rationale):
+        """The arguments of a POST, as the assessor's page sends it."""
+        assignment_id = self.assignment_ids[number % len(self.assignment_ids)]
+        form = {"strategy": "plain", "sheet": 1, "submission": self.pseudonym, "rationale": rationale}
+        return {
+            "url": f"/assess/plain/trials/{assignment_id}",
+            "data": form | {"lower": "0.7", "upper": "0.9"},
+            "headers": self.headers,
+        }
+
+
+def open_workshop(site, size, **review):
+    """The review, and its assessors: signed in, and asked about every trial at risk on the plain scale."""
+    review = site.review(made_up_meta_analysis(), **review)
+    with site.facilitating(review) as access:
+        db, people = access.db, [(NAME, EMAIL), *((f"Test assessor {n}", "") for n in range(2, size + 1))]
+        trials = [trial for trial in access.review.meta_analyses[0].trials if trial.value.at_risk]
+        plan = Plan(strategies=(Strategy.PLAIN,), trial_ids=tuple(trial.id for trial in trials))
+        db.add(WorkshopRow(review_id=review.id, plan=plan))
+        panel = []
+        for assessor in assessors.add_assessors(access, people):
+            assessor.consented_at, assessor.trained = now(), (Stage.PLAIN,)
+            asked = [
+                Assignment(assessor=assessor, trial=trial, strategy=Strategy.PLAIN, position=position)
+                for position, trial in enumerate(trials)
+            ]
+            db.add_all(asked)
+            db.flush()
+            panel.append(
+                Panellist(assessor.pseudonym, assessors.sign_in(db, assessor), [a.id for a in asked])
+            )
+        set_state(access, Stage.PLAIN, StageState.OPEN)
+    return review, panel
+
+
+def whole_review(site, **review):
+    """Its run is queued. The first assessor, NAME, is named in free text wherever that can be typed."""
+    review, panel = open_workshop(site, 3, **review)
+    with site.facilitating(review) as access:
+        db, row = access.db, access.review.meta_analyses[0]
+        asked = [db.get(Assignment, each) for panellist in panel for each in panellist.assignment_ids]
+        for number, assignment in enumerate([asked[0], *asked]):
+            rationale = f"Made up. {NAME.upper()} ({EMAIL}) saw the protocol: “ünblinded”, {number}."
+            reply = Reply(strategy="plain", lower=0.5 + number / 50, upper=0.95, rationale=rationale)
+            sent = answers.Submission(reply, current_sheet(db, assignment.trial), key="page")
+            assert answers.save(assessors.as_actor(db, assignment.assessor), assignment, sent) is None
+        set_state(access, Stage.PLAIN, StageState.LOCKED)
+        answers.set_exclusion(
+            access, db.scalar(select(Answer).order_by(Answer.id.desc())), f"{NAME} objected"
+        )
+        named = asked[0].assessor
+        named.expertise, named.conflicts = f"Works at the {NAME} clinic", f"{NAME} Ltd"
+        named.feedback = Feedback(difficulty={Strategy.PLAIN: 4}, comment="Signed, Quillwort")
+        assessors.invite(access, named)
+        source, replies = read_source([File("trials.csv", TABLE.encode())]), Answers(event="harmful")
+        db.add(Draft(review_id=review.id, name="trials.csv", source=source, answers=replies))
+        add_set(access, "Our own evidence", row.evidence)
+        start_run(access, row)
+    return review, panel
