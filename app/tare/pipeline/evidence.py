@@ -108,4 +108,17 @@ def evidence_problem(evidence: Evidence, meta_analysis: MetaAnalysis) -> str | N
             f"The evidence “{title}” is about randomised trials, and this meta-analysis includes other "
             "designs. Supply evidence of your own for them."
         )
+    units = evidence.unit.casefold(), meta_analysis.unit.casefold()
+    if not measure.is_ratio and all(units) and units[0] != units[1]:
+        return f"The evidence “{title}” is in {evidence.unit}, and this outcome is in {meta_analysis.unit}."
+    return scale_problem(evidence, measure)
+
+
+def scale_problem(evidence: Evidence, measure: Measure) -> str | None:
+    """As logarithms, such means would say that every flaw understates the treatment by 65% or more."""
+    if measure.is_ratio and all(row.curve.mean > 0.5 for row in evidence.profiles):
+        return (
+            f"The means in “{evidence.title or evidence.name}” look like ratios. "
+            "Give their natural logarithms: a ratio of 0.85 is −0.16."
+        )
     return None

@@ -24,6 +24,13 @@ def as_reported(value: float, measure: Measure) -> float:
     return math.exp(max(-700.0, min(value, 700.0))) if measure.is_ratio else float(value)
 
 
+def important_effect_problem(options: Options, measure: Measure) -> str | None:
+    effect = options.smallest_important_effect
+    if effect is not None and effect <= 0 and measure.is_ratio:
+        return "give a ratio above 0, such as 0.8, not its logarithm."
+    return None
+
+
 def bias_unit(meta_analysis: MetaAnalysis, options: Options) -> float:
     """What one unit of a log odds ratio's priors and scales stands for in this meta-analysis."""
     measure = analysed_measure(meta_analysis)

@@ -52,7 +52,10 @@ class BinomialLikelihoods(Likelihoods):
         offsets = _WIDTH * np.sinh(_STEP * np.arange(-_TABULATED, _TABULATED + 1))
         table = _tabulate(cells, self.estimates, offsets)
         # Quintics through the six nearest points, as coefficients of the position between the middle two.
-        windows = np.lib.stride_tricks.sliding_window_view(table, 6, axis=1)
+        # They include the log of du's stretch, since every integral is over u.
+        windows = np.lib.stride_tricks.sliding_window_view(
+            table + np.log(np.hypot(offsets, _WIDTH)), 6, axis=1
+        )
         fitted = windows @ np.linalg.inv(np.vander(np.arange(-2.0, 4.0))).T
         self._pieces = fitted.shape[1]
         self._coefficients = np.ascontiguousarray(fitted.reshape(-1, 6).T)
@@ -88,7 +91,6 @@ class BinomialLikelihoods(Likelihoods):
                 logs *= position
                 logs += coefficients.take(piece)
             logs += curvature[which] * (np.sinh(u) - centre[which]) ** 2
-            logs += np.log(np.cosh(u))
             return logs
 
         marginals: Floats = log_integrals(integrand, lower, upper, nodes=18) - 0.5 * np.log(spread)
