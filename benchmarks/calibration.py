@@ -119,7 +119,7 @@ MODELS = {
     "normal": (lambda *given: bias_adjusted_run(*given, binomial=False), 400, Settings(seed=0)),
     "common": (lambda *given: mixture_run(*given, scored=False), 400, Settings(seed=0)),
     "scored": (lambda *given: mixture_run(*given, scored=True), 400, Settings(seed=0)),
-    "collection": (collection_run, 150, evidence.SETTINGS),
+    "collection": (collection_run, 100, replace(evidence.SETTINGS, draws=750)),
 }
 
 

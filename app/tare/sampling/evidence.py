@@ -203,8 +203,8 @@ def _thin_note(domain: Domain, bias: DomainBias) -> str:
 
 def _twin_notes(at_risk: Indices) -> list[str]:
     return [
-        f"{first.label} and {second.label.lower()} are judged alike in every trial, so the data show only their "
-        "joint bias. A curve with one of them and not the other rests on the priors."
+        f"{first.label} and {second.label.lower()} are judged alike in every trial, so the data show only "
+        "their joint bias. A curve with one of them and not the other rests on the priors."
         for (i, first), (j, second) in combinations(enumerate(PROFILE_DOMAINS), 2)
         if np.ptp(at_risk[:, i]) and np.array_equal(at_risk[:, i], at_risk[:, j])
     ]

@@ -24,6 +24,8 @@ def summary(fit: MixtureFit, plain: PlainFit, measure: Measure, direction: BiasD
     ]
     if fit.gamma:
         sentences.append(f"Each point of score multiplies the odds of bias by {_range(_ratios(fit.gamma))}.")
+    if not (fit.diagnostics.reliable and plain.diagnostics.reliable):
+        sentences.insert(0, "These figures are unreliable, because the sampler failed its checks.")
     return (
         *sentences,
         f"On average, a biased trial {leaning} by {size}. "
