@@ -13,7 +13,6 @@ from tare.domain.mixture import MixtureOptions
 from tare.domain.options import Options, TauFamily, TauPrior
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
-from tare.domain.trials import MetaAnalysis
 from tare.errors import InputError
 from tare.importers.evidence import read_evidence
 from tare.importers.files import File, PathName, load, load_one
@@ -22,6 +21,7 @@ from tare.importers.preview import Answers, preview
 from tare.importers.reading import add_judgements, read_source
 from tare.importers.text import listed, quoted
 from tare.pipeline.evidence import BUILT_IN
+from tare.pipeline.scales import important_effect_problem
 from tare.sampling.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ def read_snapshot(
     meta_analysis = found.meta_analysis(adjusting=bool(evidence or opinions or judgements))
     if found.unused:
         raise InputError(*found.unused)
-    _check_important_effect(options, meta_analysis)
+    if problem := important_effect_problem(options, meta_analysis.measure):
+        raise InputError(f"--smallest-important-effect: {problem}")
     return Snapshot(
         meta_analysis=meta_analysis,
         evidence=_evidence(evidence) if evidence else None,
@@ -184,9 +185,3 @@ def _tau_prior(text: str) -> TauPrior:
             f"--tau-prior: {quoted(text)} is not a prior. Write uniform:BOUND, half-normal:SCALE, "
             "half-cauchy:SCALE or log-normal:MEAN,SD, with a bound, scale or SD above 0."
         ) from None
-
-
-def _check_important_effect(options: Options, meta_analysis: MetaAnalysis) -> None:
-    effect = options.smallest_important_effect
-    if effect is not None and effect <= 0 and meta_analysis.measure.is_ratio:
-        raise InputError("--smallest-important-effect: give a ratio above 0, such as 0.8, not its logarithm.")

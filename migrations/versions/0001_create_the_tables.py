@@ -132,6 +132,9 @@ def upgrade() -> None:
                 "trials_changed",
                 "meta_analysis_changed",
                 "meta_analysis_deleted",
+                "options_changed",
+                "evidence_added",
+                "evidence_deleted",
                 "evidence_chosen",
                 "sheet_edited",
                 "assessor_added",
@@ -172,6 +175,25 @@ def upgrade() -> None:
     with op.batch_alter_table("audit_events", schema=None) as batch_op:
         batch_op.create_index(batch_op.f("ix_audit_events_review_id"), ["review_id"], unique=False)
         batch_op.create_index(batch_op.f("ix_audit_events_user_id"), ["user_id"], unique=False)
+
+    op.create_table(
+        "evidence_sets",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("review_id", sa.Integer(), nullable=False),
+        sa.Column("title", sa.Text(), nullable=False),
+        sa.Column("evidence", sa.Text(), nullable=True),
+        sa.Column("collection", sa.Text(), nullable=True),
+        sa.Column("filters", sa.Text(), nullable=True),
+        sa.Column("fit", sa.Text(), nullable=True),
+        sa.Column("created_at", sa.DateTime(), nullable=False),
+        sa.ForeignKeyConstraint(
+            ["review_id"], ["reviews.id"], name=op.f("fk_evidence_sets_review_id"), ondelete="CASCADE"
+        ),
+        sa.PrimaryKeyConstraint("id", name=op.f("pk_evidence_sets")),
+        sqlite_autoincrement=True,
+    )
+    with op.batch_alter_table("evidence_sets", schema=None) as batch_op:
+        batch_op.create_index(batch_op.f("ix_evidence_sets_review_id"), ["review_id"], unique=False)
 
     op.create_table(
         "jobs",

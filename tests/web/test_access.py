@@ -23,6 +23,7 @@ OPEN_TO_ANYONE = {
     "/join/{token}",
     "/leave",
     "/read-back",
+    "/help/assessors",
     "/api/v1/openapi.json",
 }
 # The table that each parameter names a row of, and a fair value for every other parameter.

@@ -80,7 +80,7 @@ def test_an_answer_whose_receipt_was_lost_is_still_saved_after_the_lock(workshop
     assert sitter.send(url, tab).json() == {"saved": True}
     assert sitter.send(url, tab, lower="0.4", upper="0.5").status_code == 409
     assert [o.lower for o in counted(workshop)] == [0.7]
-    assert "0.4 to 0.5" in text_of(workshop.facilitator.get(f"{workshop.review.url}/uncounted"))
+    assert "0.40 to 0.50" in text_of(workshop.facilitator.get(f"{workshop.review.url}/uncounted"))
 
 
 def test_an_answer_sent_to_a_closed_stage_is_kept_for_the_facilitator_to_accept(workshop):

@@ -5,7 +5,7 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from sqlalchemy import delete, select
 
-from tare.analysis import runs
+from tare.analysis import options, runs
 from tare.analysis.models import Run
 from tare.analysis.snapshots import without_opinions
 from tare.audit.models import Action
@@ -14,8 +14,9 @@ from tare.domain.snapshot import Snapshot
 from tare.domain.trials import Counts
 from tare.elicitation.models import Answer, Assignment
 from tare.errors import InputError
+from tare.evidence.library import usable
 from tare.jobs.models import Job
-from tare.pipeline.evidence import BUILT_IN, evidence_problem
+from tare.pipeline.evidence import evidence_problem
 from tare.pipeline.fit import fit
 from tare.pipeline.scales import analysed_measure
 from tare.reports.numbers import Numbers
@@ -29,6 +30,7 @@ from tare.web.forms import Form, Posted
 from tare.web.templating import page, redirect
 
 router = APIRouter(prefix="/reviews/{review_id}")
+router.include_router(options.router)
 
 
 @router.get("/meta-analyses/{meta_analysis_id}")
@@ -36,7 +38,7 @@ def show_meta_analysis(request: Request, access: Member, meta_analysis_id: Id) -
     row = access.meta_analysis(meta_analysis_id)
     snapshot = without_opinions(row)
     value = snapshot.meta_analysis
-    suitable = [(name, each.title) for name, each in BUILT_IN.items() if not evidence_problem(each, value)]
+    suitable = {key: each for key, each in usable(access).items() if not evidence_problem(each, value)}
     response = page(
         request,
         "analysis/meta_analysis.html",
@@ -45,8 +47,8 @@ def show_meta_analysis(request: Request, access: Member, meta_analysis_id: Id) -
         counts=isinstance(value.trials[0].data, Counts),
         domains=judged_domains(value),
         arms_heading=arms_heading(value),
-        evidence_options=[("", "No evidence"), *suitable],
-        form=Form({"evidence": row.evidence and row.evidence.name}),
+        evidence_options=[("", "No evidence"), *((key, each.title) for key, each in suitable.items())],
+        form=Form({"evidence": [key for key, each in suitable.items() if each == row.evidence]}),
         **_first_look(snapshot),
     )
     access.sees_results()
@@ -75,9 +77,10 @@ def _first_look(snapshot: Snapshot) -> dict[str, Any]:
 @router.post("/meta-analyses/{meta_analysis_id}/evidence")
 def set_evidence(access: Facilitator, meta_analysis_id: Id, form: Posted) -> Response:
     row, name = access.meta_analysis(meta_analysis_id), form.text("evidence")
-    if name and name not in BUILT_IN:
+    evidence = usable(access).get(name)
+    if name and not evidence:
         raise InputError("Choose one of the evidence sets in the list.")
-    choose_evidence(access, row, BUILT_IN.get(name))
+    choose_evidence(access, row, evidence)
     return redirect(row.url, "The evidence is chosen." if name else "No evidence is in use.")
 
 

@@ -63,16 +63,14 @@ def _print_fit(fit: "EvidenceFit") -> None:
     from rich.table import Table
 
     from tare.domain.measures import Measure
-    from tare.reports.numbers import Numbers, fixed, spread
+    from tare.reports.numbers import Numbers, fixed
+    from tare.reports.tables.evidence import diagnostics_sentence, domains_table
     from tare.reports.words import one_line
 
-    numbers, diagnostics = Numbers(Measure.ODDS_RATIO), fit.diagnostics
-    domains = Table(
-        "Domain", "Average bias", "SD between trials", "SD between meta-analyses", box=box.SIMPLE_HEAD
-    )
-    for domain, bias in fit.domains.items():
-        label = f"{domain.label}{' (too thin)' if bias.thin else ''}"
-        domains.add_row(label, numbers.interval(bias.average_bias), spread(bias.kappa), spread(bias.phi))
+    numbers, by_domain = Numbers(Measure.ODDS_RATIO), domains_table(fit)
+    domains = Table(*by_domain.header, box=box.SIMPLE_HEAD)
+    for domain in by_domain.rows:
+        domains.add_row(*domain.cells)
     profiles = Table("Domains at risk", "Mean", "SD", "Bias (middle half)", box=box.SIMPLE_HEAD)
     for row in fit.evidence.profiles:
         profiles.add_row(
@@ -83,16 +81,8 @@ def _print_fit(fit: "EvidenceFit") -> None:
     if not console.is_terminal:
         console.width = 110
     console.print(one_line(fit.evidence.source), domains)
-    console.print(
-        "Medians and 95% intervals. A bias is a ratio of odds ratios: below 1 flatters the treatment. "
-        "Means and SDs are of its logarithm; the two SDs above are kappa and phi.",
-        profiles,
-    )
+    console.print(*by_domain.notes, profiles)
     console.print(one_line(fit.evidence.assumptions.removesuffix(" ".join(fit.notes))))
-    console.print(
-        f"\nR-hat is at most {diagnostics.rhat:.3f}, the effective sample size is at least "
-        f"{min(diagnostics.ess_bulk, diagnostics.ess_tail):,.0f}, and {diagnostics.divergences:,} of "
-        f"{diagnostics.draws:,} transitions diverged."
-    )
+    console.print(f"\n{diagnostics_sentence(fit)}")
     for note in fit.notes:
         console.print(one_line(note), style="bold")

@@ -42,6 +42,7 @@ def checklist(access: Access, progress: Progress, runs: list[Run]) -> list[Step]
         Action.ANSWER_RESTORED,
         Action.TRIALS_CHANGED,
         Action.EVIDENCE_CHOSEN,
+        Action.OPTIONS_CHANGED,
     )
     changed = max((latest[action] for action in changes if action in latest), default=None)
     run_since = {run.meta_analysis_id for run in runs if not changed or run.created_at > changed}

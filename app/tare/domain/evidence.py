@@ -23,6 +23,7 @@ class Evidence(Frozen):
     assumptions: str = ""
     # None for a user's own set, which is taken to be in the measure of the analysis that uses it.
     measure: Measure | None = None
+    unit: str = ""
     randomised_only: bool = False
     profiles: tuple[ProfileEvidence, ...]
 

@@ -106,7 +106,7 @@ class Scale:
                 ticks.append((place, f"{shown:g}".replace("-", "−")))
         return sorted(ticks)
 
-    def outline(self, bias: Normal, start: float = -math.inf, end: float = math.inf) -> str:
+    def outline(self, bias: Normal, start: float = -math.inf, end: float = math.inf, peak: float = 1) -> str:
         """The points of the shape under a normal curve, in a box 100 wide and 100 high."""
         start, end = (
             max(start, self.low, bias.mean - 4 * bias.sd),
@@ -115,7 +115,10 @@ class Scale:
         if start >= end:
             return ""
         xs = [start + (end - start) * step / 40 for step in range(41)]
-        top = (f"{self.at(x)},{100 - 96 * math.exp(-(((x - bias.mean) / bias.sd) ** 2) / 2):.1f}" for x in xs)
+        top = (
+            f"{self.at(x)},{100 - 96 * peak * math.exp(-(((x - bias.mean) / bias.sd) ** 2) / 2):.1f}"
+            for x in xs
+        )
         return " ".join((f"{self.at(start)},100", *top, f"{self.at(end)},100"))
 
     @property

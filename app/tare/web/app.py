@@ -16,8 +16,10 @@ from tare.assessing import routes as assessing
 from tare.dashboard import routes as dashboard
 from tare.db.engine import POOL_SIZE, Database
 from tare.elicitation.unblinding import watch_shared_browsers
+from tare.evidence import routes as evidence
 from tare.imports import routes as imports
 from tare.jobs import routes as jobs
+from tare.manual import routes as manual
 from tare.operations import routes as operations
 from tare.results import routes as results
 from tare.reviews import routes as reviews
@@ -35,11 +37,13 @@ _ROUTERS = (
     dashboard.router,
     workshop.router,
     analysis.router,
+    evidence.router,
     results.router,
     jobs.router,
     imports.router,
     operations.router,
     api.router,
+    manual.router,
 )
 
 

@@ -7,13 +7,15 @@ from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 from starlette.datastructures import FormData
 
+from tare.audit.models import Action
 from tare.domain.opinions import Strategy
-from tare.elicitation.allocation import allocate, has_curves, needing_opinion, propose, reassign
+from tare.elicitation.allocation import allocate, candidates, has_curves, needing_opinion, propose, reassign
 from tare.elicitation.models import PAPER_STRATEGIES, Assessor, Assignment, Plan
 from tare.elicitation.opinions import panel
 from tare.elicitation.stages import has_begun, workshop_of
 from tare.reports.words import counted
 from tare.reviews.access import Access, Facilitator, or_404
+from tare.reviews.models import MetaAnalysisRow
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
 from tare.web.templating import page, redirect
@@ -37,7 +39,17 @@ def make_allocation(request: Request, access: Facilitator, form: Posted) -> Resp
     if plan is None or form.flag("preview"):
         return _allocation_page(request, access, form, plan)
     made = allocate(access, plan)
+    for row in _partly_chosen(access, plan) if form.flag("fall_back") else []:
+        row.options = row.options.model_copy(update={"fall_back_to_evidence": True})
+        access.record(Action.OPTIONS_CHANGED, f"{row.title}: fall back to evidence")
     return redirect(f"{access.review.url}/workshop", f"Allocated: {counted(made, 'new answer')} to collect.")
+
+
+def _partly_chosen(access: Access, plan: Plan) -> list[MetaAnalysisRow]:
+    """Meta-analyses whose left-out trials would leave methods 2 to 5 without a result."""
+    chosen = {trial.id for trial in candidates(access.review, plan)}
+    rows = (row for row in access.review.meta_analyses if not row.options.fall_back_to_evidence)
+    return [row for row in rows if has_curves(row) and {t.id for t in needing_opinion(row)} - chosen]
 
 
 def _form_for(access: Access, asked: Form) -> Form:
@@ -60,7 +72,15 @@ def _form_for(access: Access, asked: Form) -> Form:
         )
     ]
     scope = "chosen" if narrowed or plan.trial_ids is not None else "all"
-    return Form({"strategy": plan.strategies, "scope": scope, "trial": chosen, "seed": plan.seed})
+    return Form(
+        {
+            "strategy": plan.strategies,
+            "scope": scope,
+            "trial": chosen,
+            "seed": plan.seed,
+            "fall_back": bool(narrowed),
+        }
+    )
 
 
 def _read_plan(access: Access, form: Form) -> Plan | None:
@@ -96,6 +116,7 @@ def _allocation_page(request: Request, access: Access, form: Form, plan: Plan | 
             "workload": Counter((cell.assessor_id, cell.strategy) for cell in cells),
             "totals": Counter(cell.assessor_id for cell in cells),
             "cover": cover,
+            "partial": _partly_chosen(access, plan),
             "bare": sum(any(not cover[t.id, s].total for s in t.strategies) for t in proposal.candidates),
             "begun": has_begun(proposal.progress.states),
         }

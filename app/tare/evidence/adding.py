@@ -1,0 +1,107 @@
+"""Adds a set to the library: typed, uploaded, or as a collection to fit."""
+
+from fastapi import APIRouter, Request, Response
+
+from tare.domain.base import Normal
+from tare.domain.collection import Collection
+from tare.domain.evidence import Evidence, ProfileEvidence
+from tare.domain.judgements import PROFILES_AT_RISK
+from tare.domain.measures import Measure
+from tare.errors import InputError
+from tare.evidence import library
+from tare.importers.collection import read_collection
+from tare.importers.evidence import read_evidence
+from tare.importers.files import MAX_UPLOAD_BYTES, File
+from tare.pipeline.evidence import scale_problem
+from tare.reviews.access import Access, Facilitator
+from tare.web.forms import Form, Posted
+from tare.web.templating import page, redirect
+
+router = APIRouter(max_body_size=MAX_UPLOAD_BYTES + 2**20)
+
+_LARGEST = 1e9
+
+
+def _title(access: Access, form: Form) -> str:
+    title = form.text("title", "Give the set a title.")
+    if library.title_is_taken(access, title):
+        form.reject("title", "Another set has that title. Choose one that tells them apart.")
+    return title
+
+
+def _file(form: Form) -> File | None:
+    upload = form.upload("file")
+    return File(upload.filename or "", upload.file.read()) if upload else None
+
+
+@router.get("/new")
+def new_set_form(request: Request, access: Facilitator, copy: str = "") -> Response:
+    values: dict[str, object] = {"measure": Measure.ODDS_RATIO}
+    if model := library.usable(access).get(copy):
+        values = {"measure": model.measure, "unit": model.unit, "source": f"Adapted from: {model.source}"}
+        for number, profile in enumerate(PROFILES_AT_RISK):
+            values |= {f"{name}{number}": f"{value:.5g}" for name, value in model.curve(profile)}
+    return _form_page(request, Form(values))
+
+
+def _form_page(request: Request, form: Form) -> Response:
+    measures = [(measure, measure.label.capitalize()) for measure in Measure]
+    return page(request, "evidence/new.html", form=form, profiles=PROFILES_AT_RISK, measures=measures)
+
+
+@router.post("/new")
+def add_set(request: Request, access: Facilitator, form: Posted) -> Response:
+    title, file = _title(access, form), _file(form)
+    about = {
+        "measure": form.choice("measure", Measure, "Choose the measure that the figures are about."),
+        "unit": form.text("unit", limit=50),
+        "source": form.text("source", "Say where the figures come from. The report cites it.", limit=2000),
+        "assumptions": form.text("assumptions", limit=2000),
+    }
+    try:
+        profiles = read_evidence(file).profiles if file else _typed_profiles(form)
+    except InputError as error:
+        form.reject("file", str(error))
+    if form.valid:
+        evidence = Evidence.model_validate({"name": title, "profiles": profiles, **about})
+        if not (problem := scale_problem(evidence, evidence.measure or Measure.ODDS_RATIO)):
+            return redirect(library.add_set(access, title, evidence).url, "The set is in the library.")
+        form.reject("file" if file else "mean0", problem)
+    return _form_page(request, form)
+
+
+def _typed_profiles(form: Form) -> tuple[ProfileEvidence, ...]:
+    rows = []
+    for number, profile in enumerate(PROFILES_AT_RISK):
+        where = profile.label.lower()
+        mean = form.number(f"mean{number}", f"Enter the mean for {where}.")
+        sd = form.number(f"sd{number}", f"Enter the SD for {where}.")
+        if mean is None or sd is None:
+            continue
+        if 0 < sd < _LARGEST and abs(mean) < _LARGEST:
+            rows.append(ProfileEvidence(profile=profile, curve=Normal(mean=mean, sd=sd)))
+        else:
+            form.reject(f"sd{number}", f"Check the figures for {where}. The SD must be above 0.")
+    return tuple(rows)
+
+
+@router.get("/collection")
+def collection_form(request: Request, access: Facilitator, form: Posted) -> Response:
+    return page(request, "evidence/collection.html", form=form)
+
+
+@router.post("/collection")
+def add_collection(request: Request, access: Facilitator, form: Posted) -> Response:
+    # A large file takes a while to read, and must not hold the write lock meanwhile.
+    access.db.commit()
+    collection: Collection | None = None
+    try:
+        collection = read_collection(file) if (file := _file(form)) else None
+    except InputError as error:
+        form.reject("file", str(error))
+    title = _title(access, form)
+    if collection and form.valid:
+        return redirect(library.add_set(access, title, collection).url)
+    if not collection:
+        form.reject("file", "Choose a file.")
+    return collection_form(request, access, form)

@@ -1,0 +1,86 @@
+"""Tare as users install it: from a wheel or from git, and run from another folder."""
+
+import os
+import re
+import site
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.live import is_up, wait_for
+from tests.support.shared import require
+
+PROJECT = Path(__file__).parents[2]
+
+
+def run(*command, **options):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True, **options).stdout
+
+
+def install(how, folder):
+    """Gives the new environment's `tare`. It borrows this one's dependencies, but not its editable Tare."""
+    venv.create(folder / "env")
+    packages = Path(sysconfig.get_path("purelib", vars={"base": folder / "env"}))
+    if how == "wheel":
+        run(sys.executable, "-m", "build", "--no-isolation", "--wheel", "--outdir", folder, PROJECT)
+        source = next(folder.glob("*.whl"))
+    else:
+        require((PROJECT / ".git").exists(), "this is not a git checkout")
+        source = f"git+{PROJECT.as_uri()}"
+    (packages / "borrowed.pth").write_text(site.getsitepackages()[0])
+    python = folder / "env/bin/python"
+    run(
+        python,
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--ignore-installed",
+        source,
+    )
+    assert run(python, "-c", "import tare; print(tare.__file__)", cwd=folder).startswith(str(packages))
+    return folder / "env/bin/tare"
+
+
+@pytest.mark.stan
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_an_installed_tare_serves_the_demo_and_checks_it_with_stan(how, tmp_path):
+    real_data = tmp_path / "real"
+    environment = os.environ | {
+        "TARE_DATA": str(real_data),
+        "TARE_DATABASE_URL": "postgresql://127.0.0.1:1/unused",
+    }
+    command = [install(how, tmp_path), "demo", "--port", "0"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        try:
+            printed = "".join(demo.stdout.readline() for _ in range(5))
+            url = re.search(r"http://[\d.:]+\d", printed)[0]
+            wait_for(lambda: is_up(url))
+            for email, password in re.findall(r"(\S+@\S+) +password (\S+)", printed):
+                client = httpx.Client(base_url=url, follow_redirects=True, timeout=60)
+                home = client.post("/sign-in", data={"email": email, "password": password})
+                assert "Antibiotics for sore throat" in home.text
+            assert "Welcome, Visitor" in httpx.get(re.search(r"\S+/join/\S+", printed)[0]).text
+            assert client.get("/static/tare.css").is_success
+            assert client.get("/help/methods").is_success
+
+            def checked(run_url):
+                response = client.get(f"{run_url}/files/results.json")
+                return response.is_success and "stan" in response.json() and response.json()
+
+            sore_throat = wait_for(lambda: checked("/reviews/2/runs/2"), 600)
+            assert len(sore_throat["stan"]["fits"]) == 6
+            assert "simulated" in client.get("/reviews/2/runs/2").text
+            published = client.get("/reviews/1/meta-analyses/1").text
+            assert "0.58 (0.27 to 0.99)" in published
+            assert "0.58 (0.27 to 1.00)" in published
+        finally:
+            demo.terminate()
+    assert not real_data.exists()
