@@ -40,13 +40,13 @@ def test_the_sore_throat_headline_gives_the_reference_figures():
 def test_a_conclusion_that_every_method_changes_is_said_to_change():
     answer = with_upper_limits(**{method: 1.2 for method in Method if method != "unadjusted"})
     assert answer.verdict == "Adjusting for bias changes the conclusion"
-    assert "the interval now includes no effect" in str(answer)
+    assert "the interval now includes the possibility of no effect" in str(answer)
 
 
 def test_one_dissenting_method_is_named_even_when_the_leading_method_agrees():
     answer = with_upper_limits(method1=1.2)
     assert (answer.verdict, answer.changed) == ("The conclusion depends on the method of adjustment", True)
-    assert "Under method 1 the interval includes no effect." in answer.sentences
+    assert "Under method 1 the interval includes the possibility of no effect." in answer.sentences
 
 
 def test_an_unbounded_effect_has_a_reason_and_no_number():

@@ -38,7 +38,7 @@ def word_text(pack):
 
 
 def methods_text(case):
-    return " ".join(MethodsText(*run(case), software()).paragraphs().values())
+    return " ".join(MethodsText(*run(case), software()).paragraphs.values())
 
 
 def test_the_pack_holds_everything_and_the_manifest_lists_it(pack):
@@ -159,7 +159,7 @@ def test_the_csv_files_analyse_to_the_identical_result(case, tmp_path):
     paths = {name: tmp_path / f"{name}.csv" for name, data in files.items() if data}
     for name, path in paths.items():
         path.write_bytes(files[name])
-    again = tare.analyse(paths.pop("trials"), event=plain.meta_analysis.event, **paths)
+    again = tare.analyse(paths.pop("trials"), event=plain.meta_analysis.event, design="randomised", **paths)
     assert again.to_dict() == fit(plain).to_dict()
 
 

@@ -19,6 +19,7 @@ from tests.support.finished import finished_run
 from tests.support.reference import reference_snapshot
 from tests.support.runs import CASES, HOSTILE
 from tests.support.site import made_up_meta_analysis, text_of
+from tests.support.workshop import Workshop
 
 PAGES = (
     "",
@@ -168,14 +169,16 @@ def test_a_change_to_any_option_is_reported():
 
 def test_an_analyst_downloads_the_same_pack_twice_with_no_name_in_it(site):
     snapshot = CASES["two"]().model_copy(update={"opinions": CASES["ordinary"]().opinions[:3]})
-    named = snapshot.opinions[0].model_copy(update={"rationale": "I agree with Zebedee Quux"})
+    named = snapshot.opinions[0].model_copy(
+        update={"rationale": "I agree with ZEBEDEE QUUX, as Dr Quux knows"}
+    )
     url = finished_run(site, snapshot.model_copy(update={"opinions": (named,), "evidence": None}))
     with site.database.writing() as db:
-        db.add(Assessor(review_id=1, pseudonym="A07", name="Zebedee Quux"))
+        db.add(Assessor(review_id=1, pseudonym="A07", name="Zebedee Quux", email=""))
     first, second = (site.client("analyst").get(f"{url}/files/pack.zip") for _ in range(2))
     files = unzipped(zipfile.ZipFile(io.BytesIO(first.content)))
     assert first.content == second.content
-    assert b"I agree with A07" in files["data/opinions.csv"]
+    assert b"I agree with A07, as Dr [an assessor] knows" in files["data/opinions.csv"]
     assert b"Run started" in files["data/audit.csv"].splitlines()[-1]
     assert not any(b"Quux" in data or b"example.org" in data for data in files.values())
     with site.database.reading() as db:
@@ -223,3 +226,13 @@ def test_thresholds_lead_to_allocating_only_the_trials_that_could_matter(site):
 def test_thresholds_say_why_when_the_effect_is_unbounded(site):
     row = site.review(CASES["unbounded"]().meta_analysis).meta_analyses[0]
     assert "do not bound the effect" in text_of(site.client("analyst").get(f"{row.url}/thresholds"))
+
+
+def test_a_new_answer_outdates_a_run_that_is_already_on_screen(site):
+    review = site.review(made_up_meta_analysis())
+    sitter, facilitator = Workshop(site, review).sitters[0], site.client("facilitator")
+    url = facilitator.post(f"{review.meta_analyses[0].url}/runs").url
+    site.run_jobs()
+    assert "inputs have changed" not in text_of(facilitator.get(url))
+    sitter.answer(sitter.urls()[0])
+    assert "The inputs have changed since this run. 1 opinion added." in text_of(facilitator.get(url))

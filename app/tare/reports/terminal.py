@@ -15,8 +15,8 @@ from tare.reports.tables.robustness import absolute_table, robustness_table, tau
 from tare.reports.tables.trials import agreement_table, agreement_unavailable_notes, trials_table
 from tare.reports.words import analysis_title, one_line
 
-# The width of output that goes to a file, and the least at which methods are described as well as named.
-_WIDTH, _ROOMY = 120, 112
+# The width of output that goes to a file.
+_WIDTH = 130
 
 
 class _Printer:
@@ -38,19 +38,20 @@ class _Printer:
             return
         grid = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
         rows = [list(map(one_line, row.cells)) for row in table.rows]
-        if self.console.width < _ROOMY:
-            rows = [
-                [row.method.label + "†" * ("†" in cells[0]), *cells[1:]] if row.method else cells
-                for row, cells in zip(table.rows, rows, strict=True)
-            ]
+        widths = [
+            max(map(len, [*heading.split(), *(cells[index] for cells in rows)]))
+            for index, heading in enumerate(table.header)
+        ]
+        if sum(widths) + 2 * len(widths) > self.console.width:
+            for row, cells in zip(table.rows, rows, strict=True):
+                cells[0] = row.method.label + "†" * ("†" in cells[0]) if row.method else cells[0]
         for index, heading in enumerate(table.header):
             title = Text(one_line(heading).replace(" (", "\n("))
             if index in table.word_columns:
-                grid.add_column(title, overflow="fold")
+                grid.add_column(title, overflow="fold", min_width=min(widths[index], 11))
             else:
                 # Headings wrap, and numbers never do.
-                width = max(map(len, [*heading.split(), *(cells[index] for cells in rows)]))
-                grid.add_column(title, justify="right", width=width)
+                grid.add_column(title, justify="right", width=widths[index])
         for row, cells in zip(table.rows, rows, strict=True):
             grid.add_row(*map(Text, cells), style="bold" if row.strong else None)
         self.console.line()

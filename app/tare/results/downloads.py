@@ -70,15 +70,17 @@ Wanted = Annotated[FigureRequest, Depends()]
 
 @router.get("/figures/{name}.{file_format}")
 def figure(view: View, name: str, wanted: Wanted, method: str = "") -> Response:
-    found = or_404(FIGURES.get(name))
-    sheets = found.sheets(view.snapshot, view.result, view.method(method))
-    return wanted.send(view.access, found, sheets, f"run-{view.run.number}-", view.run.meta_analysis.title)
+    or_404(FIGURES.get(name))
+    shown = or_404(view.figure(name, view.method(method) if method else None))
+    return wanted.send(
+        view.access, shown.figure, shown.sheets, f"run-{view.run.number}-", view.run.meta_analysis.title
+    )
 
 
 @router.get("/downloads")
 def downloads(view: View) -> Response:
-    datasets = datasets_of(view.snapshot, view.result)
-    datasets += [*([DRAWS] if view.result.stan and view.result.stan.fits else []), dictionary([])]
+    draws = [DRAWS] if view.result.stan and view.result.stan.fits else []
+    datasets = [*view.datasets, *draws, dictionary([])]
     figures = [shown for name in FIGURES if (shown := view.figure(name))]
     return view.page("downloads", datasets=datasets, figures=figures)
 
@@ -116,8 +118,14 @@ def _maker(view: RunView, name: str) -> Callable[[], bytes] | None:
 
 
 def _identities(view: RunView) -> dict[str, str]:
-    assessors = (each for each in panel(view.access.db, view.access.review_id) if not each.simulated)
-    return {text: each.pseudonym for each in assessors for text in (each.name, each.email) if len(text) > 1}
+    """Each assessor's name, address and surname, but never a word that is also in a trial's name."""
+    assessors = [each for each in panel(view.access.db, view.access.review_id) if not each.simulated]
+    taken = {word for name in view.trial_urls for word in name.split()}
+    last_words = {each.name.split()[-1] for each in assessors if len(each.name.split()) > 1} - taken
+    surnames = {word: "[an assessor]" for word in sorted(last_words) if len(word) > 2 and word[0].isupper()}
+    return surnames | {
+        text: each.pseudonym for each in assessors for text in (each.name, each.email) if text[1:]
+    }
 
 
 def _draws(view: RunView) -> Draws | None:

@@ -14,6 +14,7 @@ from tare.reports.numbers import Numbers
 from tare.reports.pack.manifest import software
 from tare.reports.tables import mixture, pooled, robustness, trials
 from tare.results.changes import changes
+from tare.results.stored import stored_run
 from tare.results.strips import Strip, effect_scale
 from tare.results.trial import story_of
 from tare.results.view import RunView, View
@@ -26,7 +27,7 @@ router = APIRouter()
 
 @router.get("")
 def summary(view: View, method: str = "") -> Response:
-    if view.run.result is None:
+    if view.stored.result is None:
         return view.page("waiting")
     snapshot, result = run = view.snapshot, view.result
     form, baseline = _baseline(view)
@@ -82,6 +83,7 @@ def list_trials(view: View) -> Response:
     return view.page(
         "trials",
         trials=trials.trials_table(*run),
+        domains=trials.judged_domains(view.snapshot.meta_analysis),
         priors=trials.priors_table(*run),
         evidence=trials.evidence_table(*run),
     )
@@ -153,10 +155,10 @@ def latent_bias_mixture(view: View) -> Response:
 @router.get("/methods")
 def methods_and_checks(view: View) -> Response:
     run = view.snapshot, view.result
-    text = MethodsText(*run, software())
+    text = view.stored.remember("methods", lambda: MethodsText(*run, software()))
     return view.page(
         "methods",
-        paragraphs=text.paragraphs(),
+        paragraphs=text.paragraphs,
         references=text.references,
         stan=pooled.stan_table(*run),
         two_stage=pooled.two_stage_table(*run),
@@ -176,8 +178,9 @@ def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = No
     chosen = find_run(view.access, other) if other else nearest
     if chosen not in others:
         raise HTTPException(404)
-    earlier, later = pair = sorted((view.run, chosen), key=lambda run: run.number)
-    results = {run: run.result for run in pair if run.result}
+    pair = sorted((view.run, chosen), key=lambda run: run.number)
+    stored = {run: stored_run(view.access.db, run) for run in pair}
+    results = {run: each.result for run, each in stored.items() if each.result}
     groups = {
         method: [
             Strip(
@@ -196,7 +199,7 @@ def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = No
     alike = (
         len(
             {
-                (result.measure, result.event, run.snapshot.meta_analysis.unit)
+                (result.measure, result.event, stored[run].snapshot.meta_analysis.unit)
                 for run, result in results.items()
             }
         )
@@ -208,10 +211,10 @@ def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = No
         others=others,
         pair=pair,
         answers={
-            run: (headline(run.snapshot, result), cautions(run.snapshot, result))
+            run: (headline(stored[run].snapshot, result), cautions(stored[run].snapshot, result))
             for run, result in results.items()
         },
-        differences=changes(earlier.snapshot, later.snapshot),
+        differences=changes(*(each.snapshot for each in stored.values())),
         groups={
             f"{method.label}: {method.description}": strips
             for method, strips in groups.items()

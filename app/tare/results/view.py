@@ -1,26 +1,31 @@
 """A run as its pages see it."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
+from sqlalchemy import func, select
 
 from tare.analysis.models import Run
 from tare.analysis.runs import RUN_JOBS, find_run
-from tare.analysis.snapshots import fingerprint, snapshot_of
+from tare.analysis.snapshots import fingerprint, snapshot_of, without_opinions
+from tare.audit.models import Action, AuditEvent
 from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.jobs.models import Job
 from tare.jobs.service import jobs_for
+from tare.reports.datasets.base import Dataset
 from tare.reports.figures import FIGURES, Figure
 from tare.reports.figures.sheet import WIDTH, Sheet
 from tare.reports.headline import cautions, leading_method
 from tare.reports.numbers import Numbers
+from tare.reports.pack.contents import datasets_of
 from tare.reports.words import analysis_title, simulated_note
 from tare.results.changes import changes
+from tare.results.stored import StoredRun, stored_run
 from tare.reviews.access import Access, Member
 from tare.web.context import Id
 from tare.web.templating import page
@@ -47,15 +52,19 @@ class RunView:
     access: Access
     run: Run
 
+    @cached_property
+    def stored(self) -> StoredRun:
+        return stored_run(self.access.db, self.run)
+
     @property
     def snapshot(self) -> Snapshot:
-        return self.run.snapshot
+        return self.stored.snapshot
 
     @property
     def result(self) -> Result:
-        if self.run.result is None:
+        if self.stored.result is None:
             raise HTTPException(409, "This run has no figures yet. Its first page shows its progress.")
-        return self.run.result
+        return self.stored.result
 
     @property
     def title(self) -> str:
@@ -75,8 +84,18 @@ class RunView:
         row = self.run.meta_analysis
         if not row.trials:
             return ["Every trial has been removed."]
-        now = snapshot_of(self.access.db, row)
-        return [] if fingerprint(now) == self.run.fingerprint else changes(self.snapshot, now)
+        db = self.access.db
+
+        def compare() -> list[str]:
+            now = snapshot_of(db, row)
+            return [] if fingerprint(now) == self.run.fingerprint else changes(self.snapshot, now)
+
+        # Reading every answer is slow, and none changes without an entry in the audit trail.
+        deeds = select(func.count(), func.max(AuditEvent.created_at)).where(
+            AuditEvent.review_id == row.review_id, AuditEvent.action != Action.DOWNLOADED
+        )
+        state = self.run.id, tuple(db.execute(deeds).one()), fingerprint(without_opinions(row))
+        return self.stored.remember("changes", compare, until_changed=state)
 
     @property
     def cautions(self) -> list[str]:
@@ -97,10 +116,15 @@ class RunView:
         return Method(name) if name in self.result.results else leading_method(self.result)
 
     def figure(self, name: str, method: Method | None = None) -> ShownFigure | None:
-        sheets = FIGURES[name].sheets(self.snapshot, self.result, method)
+        draw = partial(FIGURES[name].sheets, self.snapshot, self.result, method)
+        sheets = self.stored.remember((name, method), draw)
         return (
             ShownFigure(FIGURES[name], sheets, f"{self.run.url}/figures/{name}", method) if sheets else None
         )
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        return self.stored.remember("datasets", partial(datasets_of, self.snapshot, self.result))
 
     def page(self, name: str, **context: Any) -> Response:
         return page(self.request, f"results/{name}.html", view=self, run=self.run, **context)

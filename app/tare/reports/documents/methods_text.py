@@ -44,10 +44,8 @@ class MethodsText:
         self.snapshot, self.result, self.software = snapshot, result, software
         self.analysis, self.options = snapshot.meta_analysis, snapshot.options
         self.model = build_model(snapshot)
-        # In the order of their first citation, once `paragraphs` has run.
+        # In the order of their first citation.
         self.references: list[str] = []
-
-    def paragraphs(self) -> dict[str, str]:
         topics = {
             "Trials": self._trials(),
             "Model": self._model(),
@@ -59,7 +57,7 @@ class MethodsText:
             "Latent-bias mixture": self._mixture(),
             "Software": self._software(),
         }
-        return {
+        self.paragraphs = {
             topic: text for topic, sentences in topics.items() if (text := " ".join(filter(None, sentences)))
         }
 

@@ -93,7 +93,7 @@ def outline(
             *_paragraphs(pooled.unavailable_notes(result)),
             robustness.absolute_table(*run),
         ],
-        "Methods": [Paragraph(text, f"{topic}.") for topic, text in methods.paragraphs().items()],
+        "Methods": [Paragraph(text, f"{topic}.") for topic, text in methods.paragraphs.items()],
         "Results": [
             pictures.get("forest"),
             pictures.get("posteriors"),

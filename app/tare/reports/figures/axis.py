@@ -67,17 +67,22 @@ class Axis:
 
     def ticks(self) -> list[float]:
         """The finest round numbers whose labels stay apart."""
+        finer: list[float] = []
         for candidates in self._tick_sets():
             ticks = [tick for tick in candidates if self.low <= tick <= self.high]
-            if (
-                all(
-                    self.x(after) - self.x(before) >= 11 + 1.9 * len(tick_label(before) + tick_label(after))
-                    for before, after in pairwise(ticks)
-                )
-                and len(ticks) <= 4 + (self.right - self.left) / 60
-            ):
+            if len(ticks) < 2 <= len(finer):
+                break
+            if len(ticks) >= 2 and self._has_room_for(ticks):
                 return ticks
-        return []
+            finer = ticks
+        # One tick would give no sense of scale.
+        return [*finer[:1], *finer[1:][-1:]]
+
+    def _has_room_for(self, ticks: Sequence[float]) -> bool:
+        return len(ticks) <= 4 + (self.right - self.left) / 60 and all(
+            self.x(after) - self.x(before) >= 11 + 1.9 * len(tick_label(before) + tick_label(after))
+            for before, after in pairwise(ticks)
+        )
 
     def _tick_sets(self) -> Iterator[list[float]]:
         if not self.logarithmic or self.high / self.low < 3:

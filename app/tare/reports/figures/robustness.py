@@ -15,7 +15,7 @@ from tare.reports.words import effect_name, simulated_note
 
 _ALERT, _ALERT_TINT = "#9c2f24", "#f0cfca"
 _REFIT_ROW, _THRESHOLD_ROW = 8.8, 16.0
-_LABELS_RIGHT = 128.0
+_LABELS_RIGHT = 138.0
 
 
 def robustness(snapshot: Snapshot, result: Result) -> list[Sheet]:
@@ -28,10 +28,10 @@ def robustness(snapshot: Snapshot, result: Result) -> list[Sheet]:
     rows = sorted(by_row, key=lambda row: (list(Check).index(row[0]), _assessor_order(*row)))
     effects = [ends(refit.effect) for refits in by_row.values() for refit in refits.values() if refit.effect]
     always = [result.measure.no_effect, *(end for each in checked.values() for end in ends(each.effect))]
-    scale = Axis.framing(effects, always, result.measure.is_ratio, 0, 1, slack=0.3)
+    scale = Axis.framing(effects, always, result.measure.is_ratio, 0, 1, slack=0.1)
     width = (RIGHT - _LABELS_RIGHT) / len(checked)
     axes = {
-        method: scale.between(_LABELS_RIGHT + index * width + 5, _LABELS_RIGHT + (index + 1) * width - 5)
+        method: scale.between(_LABELS_RIGHT + index * width + 6, _LABELS_RIGHT + (index + 1) * width - 6)
         for index, method in enumerate(checked)
     }
     pages = paginate([_REFIT_ROW] * len(rows), 540) or [slice(0, 0)]
@@ -60,7 +60,7 @@ def _refits_page(
             sheet.text(MARGIN + 2, y, check.label, 7.5, bold=True)
             y, previous = y + _REFIT_ROW + 1, check
         changed = any(refit.changes_conclusion for refit in refits.values())
-        sheet.text(MARGIN + 7, y, label, 7, _ALERT if changed else INK, bold=changed, room=_LABELS_RIGHT - 14)
+        sheet.text(MARGIN + 7, y, label, 7, _ALERT if changed else INK, bold=changed, room=_LABELS_RIGHT - 11)
         placed.append((y, refits))
     bottom = y + 7
     sheet.rule(17)

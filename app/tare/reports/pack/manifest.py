@@ -3,6 +3,7 @@
 import hashlib
 import platform
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from typing import Literal, Self
 
@@ -15,6 +16,7 @@ def checksum(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+@cache
 def software() -> dict[str, str]:
     libraries = (
         "NumPy",

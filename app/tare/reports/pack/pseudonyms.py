@@ -16,12 +16,13 @@ _Value = TypeVar("_Value", bound=Frozen)
 
 
 def replacer(replacements: Mapping[str, str]) -> Callable[[str], str]:
-    """Replaces whole words, the longest first."""
+    """Replaces whole words, longest first. A lone word must match in case: it may be a common one."""
     if not replacements:
         return str
-    names = "|".join(map(re.escape, sorted(replacements, key=len, reverse=True)))
-    pattern = re.compile(rf"(?<!\w)({names})(?!\w)")
-    return lambda text: pattern.sub(lambda found: replacements[found[0]], text)
+    names = sorted(replacements, key=len, reverse=True)
+    choices = (f"({re.escape(name)})" if name.isalpha() else f"((?i:{re.escape(name)}))" for name in names)
+    pattern = re.compile(rf"(?<!\w)(?:{'|'.join(choices)})(?!\w)")
+    return lambda text: pattern.sub(lambda found: replacements[names[(found.lastindex or 1) - 1]], text)
 
 
 def _with(value: _Value, **changes: object) -> _Value:

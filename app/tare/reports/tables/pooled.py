@@ -57,9 +57,10 @@ def fallback_notes(result: Result, most: int | None = 12) -> list[str]:
 def unavailable_notes(result: Result) -> list[str]:
     """Why the other methods have no figure, with each reason given once."""
     by_reason: dict[str, list[Method]] = defaultdict(list)
-    # With no figure at all, the headline gives the reason.
-    for method, reason in result.unavailable.items() if result.results else ():
-        by_reason[reason].append(method)
+    for method, reason in result.unavailable.items():
+        # When there is no figure at all, the headline says why.
+        if reason != result.unavailable.get(Method.UNADJUSTED):
+            by_reason[reason].append(method)
     return [f"{capital(methods_named(methods))}: not available. {why}" for why, methods in by_reason.items()]
 
 
@@ -83,7 +84,7 @@ def two_stage_table(snapshot: Snapshot, result: Result) -> Table | None:
     )
     kind = "Hartung-Knapp" if snapshot.options.hartung_knapp else "Wald"
     notes = (
-        f"Each trial's {result.measure.label} is corrected for its bias and then pooled in the conventional "
+        f"Each trial's {result.measure.label}, less any expected bias, is pooled in the conventional "
         f"way, with {kind} confidence intervals (CI). τ² is the heterogeneity variance. REML is restricted "
         "maximum likelihood.",
         *simulated_note(snapshot),
