@@ -4,7 +4,9 @@ import math
 from random import Random
 
 from tare.domain.base import Normal
+from tare.domain.judgements import Risk
 from tare.domain.opinions import AREAS, Strategy
+from tare.domain.trials import Trial
 from tare.elicitation.models import Reply
 
 _RATIONALES = (
@@ -14,11 +16,12 @@ _RATIONALES = (
 )
 
 
-def simulated_reply(strategy: Strategy, curve: Normal, trial: str, assessor: str) -> Reply:
-    """A trial has its own place on its curve, and an assessor their own severity and noise."""
-    noise = Random(f"{assessor} {trial}")
+def simulated_reply(strategy: Strategy, curve: Normal, trial: Trial, assessor: str) -> Reply:
+    """High-risk judgements move a trial to the left of its curve. Assessors add their own noise."""
+    noise = Random(f"{assessor} {trial.name}")
     # In standard deviations from the curve's mean.
-    place = Random(trial).gauss(0, 0.45) + Random(assessor).gauss(0, 0.15)
+    flaws = sum(judgement.risk is Risk.HIGH for judgement in trial.judgements.values())
+    place = 0.15 - 0.35 * flaws + Random(trial.name).gauss(0, 0.25) + Random(assessor).gauss(0, 0.15)
     place += noise.gauss(0, 0.25 if strategy.shows_evidence else 0.5)
     rationale = _RATIONALES[(place > -0.4) + (place > 0.4)] if noise.random() < 0.4 else ""
     if strategy.is_range:

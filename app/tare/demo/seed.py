@@ -89,7 +89,7 @@ def _sore_throat(db: Session, users: dict[Role, User]) -> None:
         for assignment in (each for each in assignments if Stage.of(each.strategy) is stage):
             who, sheet = assignment.assessor, sheets[assignment.trial_id]
             assert sheet.curve
-            reply = simulated_reply(assignment.strategy, sheet.curve, assignment.trial.name, who.pseudonym)
+            reply = simulated_reply(assignment.strategy, sheet.curve, assignment.trial.value, who.pseudonym)
             answers.save(assessors.as_actor(db, who), assignment, answers.Submission(reply, sheet))
         for who in panel:
             who.consented_at = who.consented_at or now()

@@ -38,6 +38,7 @@ def workshop(request: Request, access: Facilitator) -> Response:
         "workshop/day.html",
         obstacles={stage: why_not_open(stage, progress.states, strategies) for stage in Stage},
         refused=access.db.scalar(uncounted(access.review_id).with_only_columns(func.count())),
+        unlocked=any(progress.states[Stage.of(each)] is not StageState.LOCKED for each in strategies),
         unallocated=[trial for trial in trials if trial.id not in allocated],
         gaps=gaps(progress, [trial for trial in trials if trial.id in allocated]),
         **_grid(progress),
