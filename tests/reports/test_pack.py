@@ -160,7 +160,8 @@ def test_the_csv_files_analyse_to_the_identical_result(case, tmp_path):
     for name, path in paths.items():
         path.write_bytes(files[name])
     again = tare.analyse(paths.pop("trials"), event=plain.meta_analysis.event, design="randomised", **paths)
-    assert again.to_dict() == fit(plain).to_dict()
+    # The importer adds notes on how it read the file.
+    assert again.model_dump(exclude={"notes"}) == fit(plain).model_dump(exclude={"notes"})
 
 
 def test_another_process_at_another_time_makes_the_same_zip():

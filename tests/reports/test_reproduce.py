@@ -68,7 +68,7 @@ def test_other_software_excuses_a_figure_but_not_a_table(small):
     manifest["software"]["Matplotlib"] = "0.1"
     found = reproduce(files | {"manifest.json": json.dumps(manifest).encode()})
     assert [line.split()[0] for line in found.differences] == ["data/results.csv"]
-    assert "another Matplotlib" in " ".join(found.checks)
+    assert "a different Matplotlib" in " ".join(found.checks)
 
 
 def test_a_pack_is_read_from_a_folder_or_a_zip_of_that_folder(small, tmp_path):

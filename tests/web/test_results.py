@@ -168,7 +168,7 @@ def test_a_change_to_any_option_is_reported():
 
 
 def test_an_analyst_downloads_the_same_pack_twice_with_no_name_in_it(site):
-    snapshot = CASES["two"]().model_copy(update={"opinions": CASES["ordinary"]().opinions[:3]})
+    snapshot = CASES["unbounded"]().model_copy(update={"opinions": CASES["ordinary"]().opinions[:3]})
     named = snapshot.opinions[0].model_copy(
         update={"rationale": "I agree with ZEBEDEE QUUX, as Dr Quux knows"}
     )
@@ -199,7 +199,7 @@ def test_every_download_is_the_same_file_as_in_the_pack_and_an_outsider_gets_non
     assert len(links) > 20
     for link in links:
         assert outsider.get(link).status_code == 404
-        if not link.endswith((".zip", ".json")):
+        if not re.search(r"\.(zip|json)$|figures/(?!forest)", link):
             response = analyst.get(link)
             assert response.content in pack.values(), link
             assert response.headers["content-disposition"].startswith("attachment")

@@ -1,5 +1,6 @@
 """The answer in plain words: what the effect was, what it is after adjustment, and whether that matters."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 from tare.domain.base import Interval
@@ -122,11 +123,13 @@ def robustness_sentences(result: Result) -> list[str]:
         f"Of {counted(refits, 'refit')}, each with one thing changed, {changes:,} "
         f"alter{'s' * (changes == 1)} a conclusion."
     ]
+    by_cause: dict[str, list[Method]] = defaultdict(list)
     for method, each in checked.items():
         parts = [
             f"{check.label.lower()} ({listed((r.label for r in each.changes if r.check is check), 12)})"
             for check in dict.fromkeys(refit.check for refit in each.changes)
         ]
-        if parts:
-            sentences.append(f"For {methods_named([method])}: {'; '.join(parts)}.")
-    return sentences
+        by_cause["; ".join(parts)].append(method)
+    return sentences + [
+        f"For {methods_named(methods)}: {cause}." for cause, methods in by_cause.items() if cause
+    ]

@@ -15,6 +15,7 @@ from tare.pipeline.model import build_model
 from tare.reports.documents import references
 from tare.reports.numbers import Numbers, fixed
 from tare.reports.tables.pooled import fallback_notes
+from tare.reports.tables.robustness import STANDING_IN
 from tare.reports.tables.trials import adjusted_methods
 from tare.reports.words import bias_direction, counted, listed, simulated_note
 
@@ -127,10 +128,11 @@ class MethodsText:
         evidence = self.snapshot.evidence
         if evidence is None or Method.EVIDENCE not in self.result.priors:
             return
+        approach = self._cite(references.WELTON)
         cited = f" {self._cite(evidence.source)}" if evidence.source else ""
         yield (
             "A trial's profile is whether it was at low risk, or at high or unclear risk, on each of those "
-            f"three domains. The bias expected for each profile {self._cite(references.WELTON)} came from "
+            f"three domains. The bias expected for each profile {approach} came from "
             f"the evidence set “{evidence.title or evidence.name}”{cited}."
         )
         yield evidence.assumptions
@@ -230,6 +232,8 @@ class MethodsText:
                     "We tested robustness by refitting the model: "
                     f"{'; '.join(c.label.lower() for c in checks)}."
                 )
+            if Check.ASSESSOR_ALONE in checks:
+                yield STANDING_IN
             if robustness.thresholds:
                 yield (
                     "For each trial we found the least bias in it alone that would change the conclusion, "

@@ -14,10 +14,11 @@ from docx.shared import Length, Mm, Pt, RGBColor
 from tare.reports.archive import unzipped, zipped
 from tare.reports.datasets.workbook import FIXED_DATE
 from tare.reports.documents.outline import Paragraph, Picture, Report
+from tare.reports.figures.sheet import WIDTH
 from tare.reports.tables.base import Table
 from tare.reports.words import one_line
 
-_TEXT_WIDTH = Mm(170)
+_TEXT_WIDTH, _TALLEST_PICTURE = Mm(170), Mm(228)
 _W = nsdecls("w")
 _RULE = 'w:val="single" w:sz="6" w:color="1C2227"'
 # A rule above, below and under the heading, as journals set tables.
@@ -137,6 +138,7 @@ def _add_table(document: Document, table: Table, label: str) -> None:
 
 def _add_picture(document: Document, picture: Picture, label: str) -> None:
     _add_paragraph(document, Paragraph(picture.caption, f"{label}."), "Caption")
-    for png in picture.pngs:
-        image = document.add_picture(io.BytesIO(png), width=_TEXT_WIDTH)
+    for png, sheet in zip(picture.pngs, picture.sheets, strict=False):
+        width = min(_TEXT_WIDTH, _TALLEST_PICTURE * WIDTH / sheet.height)
+        image = document.add_picture(io.BytesIO(png), width=Length(int(width)))
         image._inline.docPr.set("descr", picture.figure.caption)

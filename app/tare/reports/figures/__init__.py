@@ -42,9 +42,12 @@ class Figure:
     def export(self, sheets: Sequence[Sheet], file_format: str, page: int = 1) -> bytes:
         from tare.reports.figures import export
 
-        if file_format == "pdf":
-            return export.as_pdf(sheets, self.title)
-        return {"svg": export.as_svg, "png": export.as_png}[file_format](sheets[page - 1], self.title)
+        writers: dict[str, Callable[[], bytes]] = {
+            "pdf": lambda: export.as_pdf(sheets, self.title),
+            "svg": lambda: export.as_svg(sheets[page - 1], self.title),
+            "png": lambda: export.as_png(sheets[page - 1]),
+        }
+        return writers[file_format]()
 
 
 FIGURES = {

@@ -8,13 +8,16 @@ from contextlib import contextmanager
 from functools import cache
 
 import matplotlib as mpl
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.backend_bases import GraphicsContextBase, RendererBase
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
+from PIL import Image
 
 from tare.reports.figures.fonts import borrows_fonts, fitted, font_for, width_of
 from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text
@@ -101,7 +104,7 @@ def _settings(pdf_font_type: int = 42) -> Iterator[None]:
 
 
 def _figure(sheet: Sheet) -> Figure:
-    figure = Figure(figsize=(WIDTH / 72, sheet.height / 72))
+    figure = Figure(figsize=(WIDTH / 72, sheet.height / 72), dpi=DPI)
     figure.add_artist(_Painter(sheet))
     return figure
 
@@ -115,10 +118,13 @@ def as_svg(sheet: Sheet, title: str) -> bytes:
     return output.getvalue()
 
 
-def as_png(sheet: Sheet, title: str) -> bytes:
-    output = io.BytesIO()
+def as_png(sheet: Sheet) -> bytes:
     with _settings():
-        _figure(sheet).savefig(output, format="png", dpi=DPI, metadata={"Software": "Tare", "Title": title})
+        canvas = FigureCanvasAgg(_figure(sheet))
+        canvas.draw()  # type: ignore[no-untyped-call]
+    # Without an alpha channel, which some journals refuse.
+    image, output = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB"), io.BytesIO()  # type: ignore[no-untyped-call]
+    image.save(output, "png", dpi=(DPI, DPI), compress_level=3)
     return output.getvalue()
 
 

@@ -1,20 +1,20 @@
 """Figures of what it would take to change the conclusion."""
 
-import re
-
 from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.robustness import Check, Refit, Threshold
 from tare.domain.snapshot import Snapshot
+from tare.pipeline.engine import INEXACT
 from tare.reports.figures.axis import Axis, draw_bias_scale, key
 from tare.reports.figures.columns import Judgements, Names, draw_null, threshold_note
 from tare.reports.figures.sheet import BAND, INK, MARGIN, MUTED, RIGHT, RULE, Sheet, paginate
 from tare.reports.numbers import NONE, Numbers, ends, probability
-from tare.reports.tables.robustness import TIPPING, tipping_point
+from tare.reports.tables.robustness import STANDING_IN, TIPPING, tipping_point
 from tare.reports.words import effect_name, simulated_note
 
 _ALERT, _ALERT_TINT = "#9c2f24", "#f0cfca"
 _REFIT_ROW, _THRESHOLD_ROW = 8.8, 16.0
+_BY_ASSESSOR = (Check.WITHOUT_ASSESSOR, Check.ASSESSOR_ALONE)
 _LABELS_RIGHT = 138.0
 
 
@@ -40,7 +40,7 @@ def robustness(snapshot: Snapshot, result: Result) -> list[Sheet]:
 
 def _assessor_order(check: Check, label: str) -> tuple[int, str]:
     """Methods have different assessors, so their rows need one order. Other rows keep their own."""
-    return (len(label), label) if check in (Check.WITHOUT_ASSESSOR, Check.ASSESSOR_ALONE) else (0, "")
+    return (len(label), label) if check in _BY_ASSESSOR else (0, "")
 
 
 def _refits_page(
@@ -82,8 +82,10 @@ def _refits_page(
         "conclusion, and a dash one that has no figure. The dotted line is the main analysis's median.",
         *threshold_note(snapshot, Numbers.of(result)),
     ]
-    remarks = (refit.note for refits in rows.values() for refit in refits.values() if refit.effect)
-    notes += dict.fromkeys(re.sub(r" \(\d+\)", "", remark) for remark in remarks if remark)
+    if any(check in _BY_ASSESSOR for check, _ in rows):
+        notes[0] += f" {STANDING_IN}"
+    if any(INEXACT in refit.note for refits in rows.values() for refit in refits.values()):
+        notes.append(f"For some refits, which the table marks: {INEXACT}")
     if len(axes) > 1:
         sheet.rule(end, RULE)
         sheet.text(MARGIN + 2, end + 8, "Tipping multiple", 7.5, bold=True)

@@ -18,6 +18,7 @@ from tare.pipeline.fit import fit
 from tare.pipeline.robustness import robustness
 from tare.pipeline.scales import to_analysis_scale
 from tare.reports.archive import unzipped
+from tare.reports.figures.fonts import borrows_fonts
 from tare.reports.numbers import Numbers, ends
 from tare.reports.pack.contents import derived_files
 from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
@@ -111,9 +112,10 @@ def reproduce(files: Mapping[str, bytes], sample: bool = True, progress: Progres
         found.checks.append("The reports, tables and figures were not remade, because of the differences.")
     else:
         progress("Remaking the tables and figures", None)
-        _compare_files(
-            found, files, derived_files(snapshot, stored, software() | manifest.software), manifest
-        )
+        unlike = [name for name, version in software().items() if manifest.software.get(name) != version]
+        if borrows_fonts(" ".join(trial.name for trial in snapshot.meta_analysis.trials)):
+            unlike.append("set of fonts")
+        _compare_files(found, files, derived_files(snapshot, stored, software() | manifest.software), unlike)
     return found
 
 
@@ -189,20 +191,22 @@ def _sampling_differences(stored: Result, again: Result) -> Iterator[str]:
 
 
 def _compare_files(
-    found: Reproduction, files: Mapping[str, bytes], remade: Mapping[str, bytes], manifest: Manifest
+    found: Reproduction, files: Mapping[str, bytes], remade: Mapping[str, bytes], unlike: list[str]
 ) -> None:
+    """`unlike` names whatever may lay a page out differently here. It never excuses a change in the data."""
     changed = [name for name, data in remade.items() if files.get(name) != data]
-    if other := [name for name, version in software().items() if manifest.software.get(name) != version]:
-        # Other versions lay a page out differently. The data must be the same all the same.
-        excused = [name for name in changed if not name.startswith("data/")]
-        changed = [name for name in changed if name not in excused]
-        if excused:
-            found.checks.append(
-                f"{counted(len(excused), 'file')} could not be remade byte for byte, because the pack "
-                f"was made with another {listed(other)}."
-            )
-        remade = {name: data for name, data in remade.items() if name not in excused}
+    excused = [name for name in changed if unlike and not name.startswith("data/")]
+    if excused:
+        found.checks.append(
+            f"{counted(len(excused), 'file')} could not be remade byte for byte, which may be down to a "
+            f"different {listed(unlike)}."
+        )
     found.record(
-        [f"{name} differs from the file that Tare makes from these results." for name in changed],
-        f"{len(remade):,} reports, tables and figures were remade, and are identical byte for byte.",
+        [
+            f"{name} differs from the file that Tare makes from these results."
+            for name in changed
+            if name not in excused
+        ],
+        f"{len(remade) - len(excused):,} reports, tables and figures were remade, and are identical byte "
+        "for byte.",
     )

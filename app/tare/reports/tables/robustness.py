@@ -51,6 +51,7 @@ def tipping_point(checked: MethodRobustness, limit: float) -> str:
     return f"Over {limit:g}" if checked.tipping_multiple is None else fixed(checked.tipping_multiple, 2)
 
 
+STANDING_IN = "Where a refit leaves a trial without an opinion, the whole panel's stands in."
 TIPPING = (
     "The tipping multiple is how many times its expected size every bias must be for the conclusion to "
     "differ from that with no expected bias. Below 1, the method's own biases already tip it."
