@@ -1,5 +1,6 @@
 import pytest
 
+from tare.importers.items import item_named
 from tests.support.imports import (
     ASSESSORS,
     BLINDING,
@@ -154,6 +155,42 @@ def test_a_second_file_joins_by_name_and_proposes_near_matches():
 def test_a_second_file_is_never_joined_by_position():
     numbered = "Study,Sequence,Concealment,Blinding\n1,Low,Low,Low\n2,Low,Low,Low\n3,Low,Low,Low"
     assert set(risks(imported(UNJUDGED, numbered)).values()) == {"---"}
+
+
+def test_any_name_in_the_second_file_can_be_matched_by_hand():
+    renamed = ROBVIS.replace("Bergen et al. 2004", "The NORTH trial")
+    assert risks(imported(UNJUDGED, renamed, adjusting=True, match={BERGEN: "the north trial"})) == RISKS
+
+
+def test_codes_in_a_domains_column_are_asked_about():
+    coded = f"Trial,Randomisation,Concealed,Blinded\n{ALDER},2,0,0"
+    assert "--word 2=low" in refusal(UNJUDGED, coded, adjusting=True)
+    assert risks(imported(UNJUDGED, coded, word={"2": "low", "0": "high"}))[ALDER] == "LHH"
+
+
+def test_randomisation_beside_deviations_is_rob_2():
+    table = f"paperID,randomization,deviations,misingOutcomeData,outcomeMeasurement\n{ALDER},high,low,low,low"
+    assert "RoB 2" in refusal(UNJUDGED, table, adjusting=True)
+    assert risks(imported(UNJUDGED, table, mapping="domains"))[ALDER] == "HHL"
+
+
+@pytest.mark.parametrize(
+    ("name", "meaning"),
+    [
+        ("Was the allocation sequence adequately generated?", "sequence"),
+        ("Allocation sequence concealment", "concealment"),
+        ("Blinding of randomisation", "concealment"),
+        ("Blinding?", "single"),
+        ("Blinding of outcome assessment (detection bias) - patient-reported outcomes", "assessors"),
+        ("Masking of participants (performance bias)", "participants"),
+        ("Blinding of data analysts", None),
+        ("Group similarity at baseline (selection bias)", None),
+        ("Co-interventions (performance bias)", None),
+        ("Intention-to-treat analysis (attrition bias)", None),
+    ],
+)
+def test_an_item_is_known_by_its_subject_and_not_by_its_kind_of_bias(name, meaning):
+    assert item_named(name) == meaning
 
 
 def test_a_second_file_overrides_the_first_which_fills_its_gaps():

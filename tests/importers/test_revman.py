@@ -113,9 +113,10 @@ def test_a_trial_that_the_authors_unticked_stays_out_unless_asked_for():
 
 def test_rows_that_miss_the_stored_totals_are_remarked_on():
     remarks = [
-        " ".join(imported(rm5(outcome(*ROWS, TOTAL_1=total))).import_choices) for total in (2245, 2246)
+        " ".join(imported(rm5(outcome(*ROWS, TOTAL_1=total))).import_choices)
+        for total in (2245, "2,245", 2246)
     ]
-    assert ["do not add up" in remark for remark in remarks] == [False, True]
+    assert ["do not add up" in remark for remark in remarks] == [False, False, True]
 
 
 def test_swapped_events_are_confirmed_before_they_are_counted():

@@ -45,28 +45,26 @@ _LABELS = {
     Item.INCOMPLETE: "incomplete outcome data",
 }
 BLINDING_ITEMS = (Item.BLINDING, Item.PARTICIPANTS, Item.ASSESSORS)
-OTHER_TOOLS_ITEMS = (
-    Item.RANDOMISATION,
-    Item.CONFOUNDING,
-    Item.DEVIATIONS,
-    Item.MISSING_DATA,
-    Item.MEASUREMENT,
-)
+ORIGINAL_ITEMS = (Item.SEQUENCE, Item.CONCEALMENT, *BLINDING_ITEMS, Item.INCOMPLETE)
 
 # Matched against a name's letters alone, in this order.
 _PATTERNS = [
     (Item.RANDOMISATION, r"randomi[sz]ationprocess|^d1randomi[sz]ation$"),
     (Item.DEVIATIONS, r"deviations?from(the)?intended|^(d\d)?deviations?$"),
     (Item.MISSING_DATA, r"^(d\d|biasdueto)?miss?ing(outcome)?data$|^d\dmissing$"),
-    (Item.MEASUREMENT, r"^(d\d|biasin)?measurementof(the)?outcomes?$|^d\dmeasurement$"),
-    (Item.CONFOUNDING, r"^(d1|biasdueto)confounding$"),
-    (Item.SEQUENCE, r"sequencegenerat|randomsequence|generationof.*sequence|^(rob)?sequence$|^seqgen$"),
-    (Item.CONCEALMENT, r"conceal|^(rob)?allocation$|^allocconc$"),
-    (Item.INCOMPLETE, r"incomplete(outcome)?(data|followup)|^attrition(bias)?$|attritionbias"),
+    (Item.MEASUREMENT, r"^(d\d|biasin)?measurementof(the)?outcomes?$|^(d\d|outcome)?measurement$"),
+    (Item.CONFOUNDING, r"^(d1|biasdueto)?confounding$"),
+    (Item.SEQUENCE, r"sequence(adequately)?generat|randomsequence|generationof.*sequence|^seqgen$"),
+    (Item.CONCEALMENT, r"conceal|^(rob)?allocation$|^allocconc$|^blindingof(randomi|allocation)"),
+    (Item.SEQUENCE, r"^(rob|adequate|methodof)?((allocation)?sequence|randomi[sz]ation)(adequate|method)?$"),
+    (Item.INCOMPLETE, r"incomplete(outcome)?(data|followup)|^attrition"),
 ]
-_ABOUT_BLINDING = re.compile(r"blind|masking|masked|^performancebias|^detectionbias")
+_ABOUT_BLINDING = re.compile(
+    r"(?<!un)blind|masking|masked|^performancebias|^detectionbias|^knowledgeofthealloc"
+)
 _PEOPLE = re.compile(r"participant|personnel|patient|provider|caregiver|clinician|therapist|performance")
-_ASSESSORS = re.compile(r"assess|detection|observer|evaluat")
+_ASSESSORS = re.compile(r"assess|detection|observer|evaluat|measurement")
+_ANALYSTS = re.compile(r"analys|statistic")
 
 _RISKS = {
     **dict.fromkeys(["low", "l", "lo"], Risk.LOW),
@@ -94,6 +92,8 @@ def item_named(name: str) -> Item | None:
     if not _ABOUT_BLINDING.search(letters):
         return None
     people, assessors = bool(_PEOPLE.search(letters)), bool(_ASSESSORS.search(letters))
+    if not (people or assessors) and _ANALYSTS.search(letters):
+        return None
     if people == assessors:
         # "Blinding of outcome assessment: patient-reported outcomes" names its subject first.
         subject = re.match(r"(?:blinding|masking)of(outcomeassess|participantsandpersonnelperf)", letters)
@@ -101,6 +101,17 @@ def item_named(name: str) -> Item | None:
             return Item.BLINDING
         people = subject[1].startswith("participants")
     return Item.PARTICIPANTS if people else Item.ASSESSORS
+
+
+def tool_of(items: set[Item]) -> Tool:
+    """The original tool's items need no mapping, so they are preferred to another's in the same file."""
+    if Item.CONCEALMENT in items:
+        return Tool.ROB_1
+    if Item.CONFOUNDING in items:
+        return Tool.ROBINS_I
+    # In RoB 2, "Randomisation" is more than the sequence.
+    is_rob_2 = Item.RANDOMISATION in items or {Item.SEQUENCE, Item.DEVIATIONS} <= items
+    return Tool.ROB_2 if is_rob_2 else Tool.ROB_1
 
 
 def risk_of(wording: str) -> Risk | None:

@@ -1,16 +1,17 @@
 """Judgements in tables: robvis, the RoB 2 tool's results, Cochrane packages and analysts' own columns."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from tare.domain.judgements import Risk
 from tare.errors import InputError
 from tare.importers.columns import JUDGEMENT_ROLES, study_column
 from tare.importers.grids import Line
-from tare.importers.items import OTHER_TOOLS_ITEMS, Item, Tool, is_unassessed, is_verdict, item_named
+from tare.importers.items import ORIGINAL_ITEMS, Item, Tool, is_unassessed, is_verdict, item_named, tool_of
 from tare.importers.source import Assessment, Entry
 from tare.importers.tables import Table
-from tare.importers.text import from_html, key, one_line, prose
+from tare.importers.text import fold, from_html, key, one_line, prose
 
 _COCHRANE = re.compile(r"domain \((?P<part>judge?ment|support)\): *(?P<name>.*)", re.IGNORECASE)
 _SUFFIXED = re.compile(r"(?P<name>.*?)[ _.:(-]+(?P<part>judge?ment|support)\)?", re.IGNORECASE)
@@ -73,18 +74,17 @@ def find_judgements(table: Table, roles: dict[str, int], declined: set[str]) -> 
             item
             and item not in closed
             and column not in roles.values()
-            and (part or _holds_verdicts(table, column))
+            and (part or _holds_verdicts(table, column) or _holds_codes(table, column))
         ):
             found.append(JudgementColumn(item, column, group))
     found = [replace(each, support=supports.get((each.item, each.group))) for each in found]
-    items = {each.item for each in found}
-    if Item.CONFOUNDING in items:
-        return JudgementColumns(table, Tool.ROBINS_I, found)
-    if Item.RANDOMISATION in items:
-        return JudgementColumns(table, Tool.ROB_2, found)
-    if original := [each for each in found if each.item not in OTHER_TOOLS_ITEMS]:
-        return JudgementColumns(table, Tool.ROB_1, original)
-    return _numbered(table)
+    uses = Counter((each.item, each.group) for each in found)
+    # Two columns for one item, such as blinding for pain and for death, are groups to choose between.
+    found = [replace(e, group=table.headings[e.column]) if uses[e.item, e.group] > 1 else e for e in found]
+    tool = tool_of({each.item for each in found})
+    if tool is Tool.ROB_1 and not any(each.item in ORIGINAL_ITEMS for each in found):
+        return _numbered(table)
+    return JudgementColumns(table, tool, found)
 
 
 def read_assessment(table: Table, *, html: bool = False) -> Assessment | None:
@@ -124,6 +124,12 @@ def _parse(heading: str) -> tuple[Item | None, str, str]:
 
 def _holds_verdicts(table: Table, column: int) -> bool:
     return any(map(is_verdict, table.cells(column)))
+
+
+def _holds_codes(table: Table, column: int) -> bool:
+    """A few short words or figures, whose meaning can be asked."""
+    codes = {fold(cell) for cell in table.sample(column)}
+    return 0 < len(codes) <= 5 and all(len(code) <= 16 for code in codes)
 
 
 def _numbered(table: Table) -> JudgementColumns:

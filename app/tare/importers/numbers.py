@@ -31,6 +31,8 @@ class NumberReader:
         return self._read(cell, whole=False)
 
     def whole(self, cell: str) -> int:
+        if cell.isdecimal() and len(cell) < 12:
+            return int(cell)
         value = self._read(cell, whole=True)
         if value < 0 or not value.is_integer():
             raise NumberError(f"{quoted(cell)} is not a count. Give a whole number, 0 or more.")

@@ -180,7 +180,7 @@ class Interview:
         """The answer, else the default, else "". A quiet question only checks an unprompted answer."""
         given = self.given(question.topic, question.subject)
         answer = question.option_for(given) if given else ""
-        if not given and question.subject and (general := self.given(question.topic)):
+        if not given and not quietly and question.subject and (general := self.given(question.topic)):
             answer = question.option_for(general)
         if given or not quietly:
             self._questions[question.topic, question.subject] = question.model_copy(

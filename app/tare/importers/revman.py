@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 
 from tare.domain.measures import Measure
 from tare.importers.effect_names import measure_named
-from tare.importers.figures import is_count
-from tare.importers.numbers import stored_number
+from tare.importers.figures import is_count, read_cells
+from tare.importers.numbers import NumberReader, stored_number
 from tare.importers.source import Pooled
 
 
@@ -19,10 +19,9 @@ def pooled_result(*cells: str | None) -> Pooled | None:
 
 
 def stored_totals(cells: Mapping[str, str | None]) -> dict[str, float]:
-    totals = {role: stored_number(cell) for role, cell in cells.items() if is_count(role)}
-    return (
-        {role: total for role, total in totals.items() if total is not None} if totals.get("n_treat") else {}
-    )
+    counts = {role: cell or "" for role, cell in cells.items() if is_count(role)}
+    totals, _ = read_cells(counts, NumberReader(), where=str)
+    return totals if totals.get("n_treat") else {}
 
 
 def interval_level(cell: str | None) -> float:

@@ -14,7 +14,7 @@ from tare.errors import InputError
 from tare.importers.effect_names import measure_named, recipe_measure
 from tare.importers.figures import read_cells
 from tare.importers.files import File
-from tare.importers.items import OTHER_TOOLS_ITEMS, Item, Tool, item_named
+from tare.importers.items import Item, item_named, tool_of
 from tare.importers.numbers import NumberReader
 from tare.importers.revman import estimate_measure, interval_level, pooled_result, stored_totals
 from tare.importers.source import Assessment, Entry, Kind, Outcome, Pooled, Recipe, Row, Source, Subgroup
@@ -234,12 +234,8 @@ def _assessment(file: str, root: Element, names: _Names) -> Assessment:
         for element in root.iterfind("QUALITY_ITEMS/QUALITY_ITEM")
         if (item := item_named(name := _line(element.find("NAME")))) and _was_assessed(element)
     ]
-    # Authors also type RoB 2's domains into RevMan 5.
-    is_rob_2 = any(item is Item.RANDOMISATION for *_, item in filled)
     uses = Counter(item for *_, item in filled)
     for element, name, item in filled:
-        if item in OTHER_TOOLS_ITEMS and not is_rob_2:
-            continue
         # Some reviews make an item for each kind of outcome, where others make groups.
         prefix = [name] if uses[item] > 1 else []
         groups = {}
@@ -258,7 +254,8 @@ def _assessment(file: str, root: Element, names: _Names) -> Assessment:
             for entry in element.iter("QUALITY_ITEM_DATA_ENTRY")
             if (result := entry.get("RESULT", "").strip().upper())
         ]
-    tool = Tool.ROB_2 if is_rob_2 else Tool.ROB_1
+    # Authors also type RoB 2's domains into RevMan 5.
+    tool = tool_of(set(uses))
     return Assessment(file=file, tool=tool, entries=tuple(entries), same_names=True, covers=covers)
 
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from tare.domain.judgements import Risk
-from tare.importers.items import USUAL_MEANINGS, Item, Tool, is_verdict, risk_of
+from tare.importers.items import ORIGINAL_ITEMS, USUAL_MEANINGS, Item, Tool, is_verdict, risk_of
 from tare.importers.names import NameIndex
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Assessment, Entry, Outcome
@@ -13,6 +13,8 @@ from tare.importers.text import fold, key, listed, quoted
 NONE = "none"
 RISK_OPTIONS = tuple(Option(risk, f"{risk.capitalize()} risk") for risk in Risk)
 _MOST_WORDS = 20
+_MOST_NAMES = 12
+_ALLOCATION = (Item.SEQUENCE, Item.CONCEALMENT)
 _SHARED_ITEMS = {
     Item.DEVIATIONS: (Item.PARTICIPANTS,),
     Item.MEASUREMENT: (Item.ASSESSORS,),
@@ -30,7 +32,7 @@ _BRIDGES = {
     (Tool.ROB_2, "domains"): Bridge(
         "the randomisation process stands for both sequence generation and allocation concealment, and "
         f"{_BLINDING_WORDS}",
-        {Item.RANDOMISATION: (Item.SEQUENCE, Item.CONCEALMENT), **_SHARED_ITEMS},
+        {Item.RANDOMISATION: _ALLOCATION, Item.SEQUENCE: _ALLOCATION, **_SHARED_ITEMS},
     ),
     (Tool.ROB_2, "signalling"): Bridge(
         "question 1.1 stands for sequence generation and 1.2 for allocation concealment, and "
@@ -43,11 +45,11 @@ _BRIDGES = {
     ),
     (Tool.ROBINS_I, "domains"): Bridge(
         f"confounding stands for both sequence generation and allocation concealment, and {_BLINDING_WORDS}",
-        {Item.CONFOUNDING: (Item.SEQUENCE, Item.CONCEALMENT), **_SHARED_ITEMS},
+        {Item.CONFOUNDING: _ALLOCATION, **_SHARED_ITEMS},
     ),
     (Tool.NUMBERED, "domains"): Bridge(
         "D1 is sequence generation, D2 allocation concealment, D3 and D4 blinding, and D5 incomplete data",
-        {item: (item,) for item in Item},
+        {item: (item,) for item in ORIGINAL_ITEMS},
     ),
 }
 
@@ -68,13 +70,16 @@ def entries_by_trial(
     for entry in assessment.entries:
         by_name[fold(entry.trial)].append(entry)
     spare = [entries[0].trial for name, entries in by_name.items() if name not in others]
-    index = NameIndex(() if assessment.same_names else spare)
+    spare = [] if assessment.same_names else spare
+    index = NameIndex(spare)
     found = {}
     for trial, names in trials.items():
         found[trial] = [
             entry for name in dict.fromkeys(map(fold, (trial, *names))) for entry in by_name.get(name, ())
         ]
-        if not found[trial] and (match := _ask_match(names[0], assessment, index, by_name, interview)):
+        if not found[trial] and (
+            match := _ask_match(names[0], assessment, index.near(names[0]), spare, by_name, interview)
+        ):
             found[trial] = by_name[fold(match)]
     return found
 
@@ -82,18 +87,19 @@ def entries_by_trial(
 def _ask_match(
     trial: str,
     assessment: Assessment,
-    index: NameIndex,
+    near: list[str],
+    spare: list[str],
     by_name: dict[str, list[Entry]],
     interview: Interview,
 ) -> str:
-    near = index.near(trial)
     # The user may name any trial in the file, however unlike.
     named = [entry.trial for entry in by_name.get(fold(interview.given(Topic.MATCH, trial)), [])[:1]]
-    if not near and not named and not interview.given(Topic.MATCH, trial):
+    unlike = [] if near or len(spare) > _MOST_NAMES else spare
+    if not (near or unlike or interview.given(Topic.MATCH, trial)):
         return ""
     options = [
         Option(name, f"Yes, it is {name}", aliases=("accept",) * (near == [name]))
-        for name in dict.fromkeys(near + named)
+        for name in dict.fromkeys(near + unlike + named)
     ]
     answer = interview.ask(
         Question(
@@ -101,8 +107,9 @@ def _ask_match(
             subject=trial,
             text=f"{assessment.file} has no trial named {trial}. Is it there under another name?",
             options=(*options, Option(NONE, "No, it is not there")),
-            need=Need.TO_ADJUST,
+            need=Need.TO_ADJUST if near else Need.OPTIONAL,
             suggestion=near[0] if near else "",
+            default="" if near else NONE,
         )
     )
     if answer in ("", NONE):
@@ -142,7 +149,7 @@ def for_outcome(
 def ask_bridge(tool: Tool, items: set[Item], interview: Interview) -> dict[Item, tuple[Item, ...]] | None:
     """The original tool's items for which each item stands. None while the question is open."""
     if tool is Tool.ROB_1:
-        return {item: (item,) for item in items}
+        return {item: (item,) for item in ORIGINAL_ITEMS}
     bridges = {
         name: bridge
         for (its_tool, name), bridge in _BRIDGES.items()

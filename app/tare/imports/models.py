@@ -1,8 +1,20 @@
+from typing import Any
+
+from sqlalchemy import Dialect
 from sqlalchemy.orm import Mapped, mapped_column
 
 from tare.db.base import Base, Json, belongs_to
 from tare.importers.questions import Answers
 from tare.importers.source import Source
+
+
+class _Sparse(Json):
+    """Most of a row's fields have their defaults, and leaving those out halves a large review."""
+
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> str | None:
+        return None if value is None else str(value.model_dump_json(exclude_defaults=True))
 
 
 class Draft(Base):
@@ -14,7 +26,7 @@ class Draft(Base):
     # The meta-analysis that it made, or of which it is to be a newer version.
     meta_analysis_id: Mapped[int | None] = belongs_to("meta_analyses")
     name: Mapped[str]
-    source: Mapped[Source] = mapped_column(Json(Source), deferred=True)
+    source: Mapped[Source] = mapped_column(_Sparse(Source), deferred=True)
     answers: Mapped[Answers] = mapped_column(Json(Answers))
     confirmed: Mapped[bool] = mapped_column(default=False)
 

@@ -5,8 +5,10 @@ from itertools import islice
 
 from fastapi import APIRouter, Request, Response
 
+from tare.domain.evidence import Evidence
 from tare.domain.trials import MetaAnalysis
 from tare.errors import InputError
+from tare.evidence.library import usable
 from tare.importers.changes import compare
 from tare.importers.preview import Preview, preview
 from tare.importers.questions import Topic
@@ -18,7 +20,7 @@ from tare.imports.access import Importing
 from tare.imports.asking import MOST_FIELDS, answered, fields_of, with_proposed_matches
 from tare.imports.models import Draft
 from tare.imports.showing import shown
-from tare.pipeline.evidence import BUILT_IN, evidence_problem
+from tare.pipeline.evidence import evidence_problem
 from tare.reviews.access import Access, Facilitator
 from tare.reviews.trials import basis
 from tare.web.forms import Form, Posted
@@ -114,7 +116,7 @@ def _preview_page(request: Request, access: Access, draft: Draft, form: Form) ->
         "fields": fields,
         "form": filled,
         "open_matches": sum(q.topic is Topic.MATCH and q.is_open for q in found.questions),
-        "evidence_sets": [] if target or (value and not _suitable(value)) else list(BUILT_IN.values()),
+        "evidence_sets": {} if target else _suitable(access, value),
         **shown(found),
     }
     access.sees_results()
@@ -123,8 +125,10 @@ def _preview_page(request: Request, access: Access, draft: Draft, form: Form) ->
     return page(request, "imports/preview.html", **context)
 
 
-def _suitable(value: MetaAnalysis) -> bool:
-    return any(not evidence_problem(evidence, value) for evidence in BUILT_IN.values())
+def _suitable(access: Access, value: MetaAnalysis | None) -> dict[str, Evidence]:
+    return {
+        key: each for key, each in usable(access).items() if not (value and evidence_problem(each, value))
+    }
 
 
 def _confirm(access: Access, draft: Draft, found: Preview, evidence_name: str) -> Response:
@@ -132,7 +136,7 @@ def _confirm(access: Access, draft: Draft, found: Preview, evidence_name: str) -
     value = drafts.imported(found, target)
     if target:
         return redirect(f"{draft.url}/changes")
-    row = drafts.confirm(access, draft, value, BUILT_IN.get(evidence_name) if _suitable(value) else None)
+    row = drafts.confirm(access, draft, value, _suitable(access, value).get(evidence_name))
     return redirect(row.url, f"Imported {counted(len(value.trials), 'trial')}.")
 
 

@@ -92,6 +92,8 @@ def _tally(found: Preview, unused: int) -> str:
         "not yet fully judged": profiles.count(None),
     }
     kinds = listed(f"{number:,} {label}" for label, number in groups.items() if number)
+    if profiles.count(None) == len(profiles):
+        kinds = "none has all three judgements yet"
     used = len(found.rows) - unused
     rows = (
         f"All {counted(used, 'row')}"

@@ -92,10 +92,11 @@ def _start(request: Request, access: Access, target: MetaAnalysisRow | None, for
     access.db.commit()
     try:
         source = read_source(_files(form, "Pasted table"))
-        list_outcomes(source, Answers())
+        outcomes = list_outcomes(source, Answers())
     except InputError as error:
         return _start_page(request, access, target, form, _rejected(form, error))
-    return redirect(drafts.start(access, source, target).url)
+    draft = drafts.start(access, source, target)
+    return redirect(f"{draft.url}/outcome" if len(outcomes) > 1 and not draft.answers.outcome else draft.url)
 
 
 def _start_page(
