@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from fastapi.responses import JSONResponse
-from sqlalchemy import select
-from sqlalchemy.orm import joinedload
+from sqlalchemy import bindparam, select
+from sqlalchemy.orm import contains_eager, defer
 
 from tare.assessing.seat import Seat, Sitting, Task
 from tare.domain.base import Normal
@@ -19,7 +19,7 @@ from tare.elicitation.questions import question_for
 from tare.elicitation.replies import VERDICT_LABELS, distribution_of, form_values, in_brief, read_reply
 from tare.elicitation.scale import Scale
 from tare.reviews.access import or_404
-from tare.reviews.models import SheetVersion, TrialRow
+from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
 from tare.reviews.trials import current_sheet
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
@@ -29,6 +29,15 @@ router = APIRouter(prefix="/assess/{stage}")
 
 # How many sheets the browser fetches ahead, to carry on with if the network drops.
 _SHEETS_AHEAD = 12
+_ASKED = (
+    select(Assignment, SheetVersion, MetaAnalysisRow.measure)
+    .join(Assignment.trial)
+    .join(TrialRow.meta_analysis)
+    .join(SheetVersion, SheetVersion.trial_id == TrialRow.id)
+    .options(contains_eager(Assignment.trial), defer(SheetVersion.sheet))
+    .where(Assignment.assessor_id == bindparam("assessor"), Assignment.id == bindparam("assignment"))
+    .where(SheetVersion.version == bindparam("version"))
+)
 
 
 @dataclass(frozen=True)
@@ -104,16 +113,9 @@ def _peers(seat: Sitting, trial: TrialRow) -> list[Peer]:
 @router.post("/trials/{assignment_id}")
 def save_answer(request: Request, seat: Seat, stage: Stage, assignment_id: Id, form: Posted) -> Response:
     """Answers in JSON when the page's outbox asks, and with pages otherwise."""
-    own = select(Assignment).filter_by(assessor_id=seat.assessor.id, id=assignment_id)
-    assignment = or_404(
-        seat.db.scalar(own.options(joinedload(Assignment.trial).joinedload(TrialRow.meta_analysis)))
-    )
+    asked = {"assessor": seat.assessor.id, "assignment": assignment_id, "version": form.whole("sheet")}
+    assignment, sheet, measure = or_404(seat.db.execute(_ASKED, asked).first())
     strategy = or_404(form.choice("strategy", Strategy, ""))
-    sheet = or_404(
-        seat.db.scalar(
-            select(SheetVersion).filter_by(trial_id=assignment.trial_id, version=form.whole("sheet"))
-        )
-    )
     never_shown = strategy.shows_evidence and not (sheet.curve and seat.assessor.plain_final_at)
     if never_shown or stage is not Stage.of(strategy, stage.round) or not seat.may_enter(stage):
         raise HTTPException(404)
@@ -121,7 +123,7 @@ def save_answer(request: Request, seat: Seat, stage: Stage, assignment_id: Id, f
         raise HTTPException(404)
     wants_json = request.headers.get("accept") == "application/json"
     key, based_on = form.text("submission", "Reload the page.", limit=40), form.whole("revision")
-    reply = read_reply(form, strategy, assignment.trial.meta_analysis.measure)
+    reply = read_reply(form, strategy, measure)
     if reply is None:
         if wants_json:
             return JSONResponse({"problem": " ".join(form.errors.values())}, 422)
@@ -129,6 +131,8 @@ def save_answer(request: Request, seat: Seat, stage: Stage, assignment_id: Id, f
     refusal = answers.save(
         seat.actor, assignment, answers.Submission(reply, sheet, stage.round, key, based_on or 0)
     )
+    # Here, so that the locks are not held while this thread hands back to the server.
+    seat.db.commit()
     if refusal:
         problem = f"It does not count, because {refusal.reason}. Tare has kept it for the facilitator."
         if wants_json:

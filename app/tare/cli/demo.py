@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from tare.cli.server import Host, Port, open_database, read_settings
+from tare.cli.server import BaseUrl, Host, Port, open_database, read_settings
 
 _DATA_HELP = "Keep the demo between starts, in this folder's `demo` subfolder. [default: a temporary folder]"
 
@@ -17,6 +17,7 @@ _DATA_HELP = "Keep the demo between starts, in this folder's `demo` subfolder. [
 def demo(
     port: Port = None,
     host: Host = None,
+    base_url: BaseUrl = None,
     data: Annotated[Path | None, typer.Option(file_okay=False, help=_DATA_HELP)] = None,
 ) -> None:
     """Serve a worked example, and print a way in for each role."""
@@ -30,7 +31,7 @@ def demo(
         folder = data or Path(
             stack.enter_context(TemporaryDirectory(prefix="tare-", ignore_cleanup_errors=True))
         )
-        settings = read_settings(port=port, host=host, data=folder / "demo")
+        settings = read_settings(port=port, host=host, base_url=base_url, data=folder / "demo")
         # The demo never touches a real server's database or mail, whatever the environment says.
         settings.database_url = settings.smtp_host = None
         settings.processes = 1

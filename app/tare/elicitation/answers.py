@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from tare.audit.models import Action
 from tare.audit.service import Actor
@@ -11,6 +11,8 @@ from tare.elicitation.models import Answer, Assignment, Refusal, Reply, Stage, S
 from tare.elicitation.stages import states_of
 from tare.errors import InputError
 from tare.reviews.models import SheetVersion
+
+_EARLIER = select(Answer).filter_by(assignment_id=bindparam("assignment"), round=bindparam("round"))
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,7 @@ def _situation(
 ) -> tuple[StageState, list[Answer], Answer | None]:
     # Holding the stage means that a lock either waits for this answer or is seen by it.
     state = states_of(actor.db, actor.review_id, hold=True)[Stage.of(sent.reply.strategy, sent.round)]
-    earlier = list(actor.db.scalars(select(Answer).filter_by(assignment_id=assignment.id, round=sent.round)))
+    earlier = list(actor.db.scalars(_EARLIER, {"assignment": assignment.id, "round": sent.round}))
     return state, earlier, next((answer for answer in earlier if answer.current), None)
 
 

@@ -5,7 +5,7 @@ import secrets
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.orm import Session
 
 from tare.accounts.tokens import hashed, new_token
@@ -25,6 +25,14 @@ SIGN_IN_LIFETIME = timedelta(hours=24)
 # Crockford's alphabet, which has no letters that pass for digits.
 _CODE_ALPHABET = "0123456789ABCDEFGHJKMNPQRSTVWXYZ"
 _LOOK_ALIKES = str.maketrans("OIL", "011")
+
+# The queries behind a save are built once, because building one costs more than running it.
+_SIGNED_IN = (
+    select(Assessor)
+    .join(AssessorSignIn)
+    .where(AssessorSignIn.token_hash == bindparam("hash"), AssessorSignIn.expires_at > bindparam("now"))
+)
+_SIGNED_IN_HELD = _SIGNED_IN.with_for_update(of=Assessor, key_share=True)
 
 
 @dataclass(frozen=True)
@@ -108,9 +116,7 @@ def sign_in(db: Session, assessor: Assessor) -> str:
 
 def signed_in_assessor(db: Session, token: str | None, *, hold: bool = False) -> Assessor | None:
     """With `hold`, the assessor's other requests wait until this transaction ends."""
-    live = AssessorSignIn.token_hash == hashed(token or ""), AssessorSignIn.expires_at > now()
-    query = select(Assessor).join(AssessorSignIn).where(*live)
-    return db.scalar(query.with_for_update(of=Assessor, key_share=True) if hold else query)
+    return db.scalar(_SIGNED_IN_HELD if hold else _SIGNED_IN, {"hash": hashed(token or ""), "now": now()})
 
 
 def sign_out(db: Session, token: str) -> None:

@@ -1,6 +1,6 @@
 """Opens, closes and locks the stages of a workshop."""
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from tare.audit.models import Action
@@ -11,6 +11,9 @@ from tare.reviews.access import Access
 
 States = dict[Stage, StageState]
 
+_STATES = select(StageRow.stage, StageRow.state).filter_by(review_id=bindparam("review"))
+_STATES_HELD = _STATES.with_for_update(read=True)
+
 
 def workshop_of(db: Session, review_id: int | None) -> WorkshopRow:
     """A review's own settings, or the defaults, which `db.add` would store."""
@@ -20,8 +23,7 @@ def workshop_of(db: Session, review_id: int | None) -> WorkshopRow:
 
 def states_of(db: Session, review_id: int | None, *, hold: bool = False) -> States:
     """With `hold`, no stage can change until this transaction ends."""
-    query = select(StageRow.stage, StageRow.state).filter_by(review_id=review_id)
-    stored = db.execute(query.with_for_update(read=True) if hold else query).all()
+    stored = db.execute(_STATES_HELD if hold else _STATES, {"review": review_id}).all()
     return dict.fromkeys(Stage, StageState.WAITING) | dict(stored)
 
 

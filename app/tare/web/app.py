@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.middleware.trustedhost import TrustedHostMiddleware
 from fastapi.staticfiles import StaticFiles
+from fastapi.telemetry import TelemetryConfig
 from sqlalchemy import select
 
 from tare.accounts import routes as accounts
@@ -49,8 +50,10 @@ _ROUTERS = (
 
 def create_app(database: Database) -> FastAPI:
     settings = database.settings
+    # Telemetry would export addresses, some of which hold a secret.
+    silent: TelemetryConfig = {"tracing": False, "metrics": False, "logs": False, "auto_configure": False}
     # A router that takes uploads sets its own, larger limit.
-    app = FastAPI(title="Tare", openapi_url=None, max_body_size=2**20)
+    app = FastAPI(title="Tare", openapi_url=None, max_body_size=2**20, telemetry=silent)
     app.state.settings = settings
     app.state.database = database
     app.state.demo = False

@@ -23,7 +23,9 @@ async def _transaction(request: Request, _body_has_arrived: Posted) -> AsyncIter
         db = request.app.state.database.session(writing=request.method == "POST")
         try:
             yield db
-            await to_thread.run_sync(db.commit)
+            # Any change begins a transaction, so without one there is nothing to commit.
+            if db.in_transaction():
+                await to_thread.run_sync(db.commit)
         finally:
             if db.in_transaction():
                 with CancelScope(shield=True):
