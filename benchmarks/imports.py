@@ -24,7 +24,11 @@ def _review(seed, trials, outcomes):
 def _steps(client, address, file):
     """The seconds to upload, preview and confirm."""
     confirmed = {"event": "harmful", "confirm": "yes"}
-    for request in ({"files": {"files": (file.name, file.data)}}, {"data": {"outcome": "1.1"}}, {"data": confirmed}):
+    for request in (
+        {"files": {"files": (file.name, file.data)}},
+        {"data": {"outcome": "1.1"}},
+        {"data": confirmed},
+    ):
         page, seconds = timed(client.post, address, **request)
         address = page.raise_for_status().url
         yield seconds

@@ -21,7 +21,7 @@ from tare.importers.preview import Answers, preview
 from tare.importers.reading import add_judgements, read_source
 from tare.importers.text import listed, quoted
 from tare.pipeline.evidence import BUILT_IN
-from tare.pipeline.scales import important_effect_problem
+from tare.pipeline.scales import bias_unit, important_effect_problem
 from tare.sampling.progress import Progress, silent
 
 if TYPE_CHECKING:
@@ -69,6 +69,11 @@ def read_snapshot(
         raise InputError(*found.unused)
     if problem := important_effect_problem(options, meta_analysis.measure):
         raise InputError(f"--smallest-important-effect: {problem}")
+    if not (options.tau_prior and options.effect_prior_sd):
+        try:
+            bias_unit(meta_analysis, options)
+        except InputError as error:
+            raise InputError(f"{error} Use --scale, or both --tau-prior and --effect-prior-sd.") from None
     return Snapshot(
         meta_analysis=meta_analysis,
         evidence=_evidence(evidence) if evidence else None,

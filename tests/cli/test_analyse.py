@@ -142,6 +142,12 @@ def test_options_reach_the_model(command, trials):
     assert 0.09 < json.loads(out)["results"]["unadjusted"]["tau"]["upper"] < 0.1
 
 
+def test_a_difference_with_no_scale_names_the_flag_that_gives_one(command, trials):
+    trials.write_text("study,md,se\nAlder,120,40\nBirch,80,50", encoding="utf-8")
+    assert "--scale" in command(trials, "--event", "beneficial")[2]
+    assert command(trials, "--event", "beneficial", "--scale", "400")[0] == 0
+
+
 def test_a_misspelt_keyword_is_a_type_error(trials):
     with pytest.raises(TypeError, match="evidance"):
         tare.analyse(trials, event="harmful", evidance="robes-all")

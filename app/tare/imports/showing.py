@@ -1,7 +1,6 @@
 """A preview's trials, rows and pooled results, ready for the page."""
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -118,8 +117,11 @@ def _figures(found: Preview) -> list[Figure]:
         figures.append(Figure(step.title, step.model, step.measure, interval, step.explanation, is_doubtful))
     if value:
         interval, explanation = "No figure", reconciled.model_difference if reconciled else ""
-        with suppress(InputError):
+        try:
             result = fit(Snapshot(meta_analysis=value))
+        except InputError as error:
+            explanation = f"{error} You can do that in the analysis options, after importing."
+        else:
             if Method.UNADJUSTED in result.results:
                 interval = Numbers.of(result).interval(result.results[Method.UNADJUSTED].effect)
             else:
