@@ -1,6 +1,7 @@
 """Plays the day of Rhodes and colleagues: two meta-analyses, twelve assessors, two stages."""
 
 import json
+import math
 import subprocess
 import sys
 
@@ -10,13 +11,14 @@ from sqlalchemy import select
 
 from tare.analysis.models import Run
 from tare.domain.opinions import Strategy
-from tests.support.assessor_browser import join, press, save, share_of, tap_scale, train
-from tests.support.live import TABLET, wait_for
+from tests.support.assessor_browser import join, press, train
+from tests.support.live import wait_for
 from tests.support.reference import reference_snapshot
 from tests.support.shared import shared_path
 from tests.support.workshop import Workshop
 
 NAMES = ("simulated-25", "sore-throat")
+WIDE_TABLET = {"width": 1180, "height": 900}
 LATE, LEAVER, OFFLINE = 11, 4, 7
 
 
@@ -31,27 +33,31 @@ class Panel:
 
     def arrive(self, seat):
         self.pages[seat] = self.tabs.open(
-            self.workshop.sitters[seat].card.path, viewport=TABLET, has_touch=True
+            self.workshop.sitters[seat].card.path, viewport=WIDE_TABLET, has_touch=True
         )
         join(self.pages[seat])
 
     def answer(self, seat, most=99):
-        """Two taps at most, then Save."""
-        page = self.pages[seat]
-        while most and "/trials/" in page.url:
-            trial, strategy, targets = page.evaluate(READ_SHEET)
-            options = self.script[trial, Strategy(strategy)]
-            opinion = options[seat % len(options)]
+        """Two taps at most, then Save. They are raw taps, because Playwright's checks are slow."""
+        page, pseudonym = self.pages[seat], self.workshop.sitters[seat].assessor.pseudonym
+        while most and (sheet := page.evaluate(READ_SHEET)):
+            options = self.script[sheet["trial"], Strategy(sheet["strategy"])]
+            opinion, track = options[seat % len(options)], sheet["track"]
             if opinion.areas:
-                ends = sorted({opinion.areas[0], opinion.areas[-1]})
-                shares = [targets["ABCD".index(letter)] for letter in ends]
+                xs = [
+                    sheet["areas"]["ABCD".index(end)] for end in sorted({opinion.areas[0], opinion.areas[-1]})
+                ]
             else:
-                shares = [min(0.99, max(0.01, share_of(page, end))) for end in (opinion.lower, opinion.upper)]
-            for share in shares:
-                tap_scale(page, share)
-            shown = page.evaluate(READ_RANGE)
-            self.given[self.workshop.sitters[seat].assessor.pseudonym, trial] = opinion.areas or tuple(shown)
-            save(page)
+                shares = (
+                    (math.log(end) - sheet["low"]) / sheet["span"] for end in (opinion.lower, opinion.upper)
+                )
+                xs = [track["x"] + track["width"] * min(0.99, max(0.01, share)) for share in shares]
+            for x in xs:
+                page.touchscreen.tap(x, track["y"] + 10)
+            *shown, save = page.evaluate(READ_ANSWER)
+            self.given[pseudonym, sheet["trial"]] = opinion.areas or tuple(shown)
+            page.touchscreen.tap(save["x"] + 20, save["y"] + 20)
+            page.wait_for_function(MOVED_ON, arg=sheet["trial"], polling=20)
             most -= 1
 
     def do_stage(self, seat, stage, most=99):
@@ -60,14 +66,25 @@ class Panel:
         self.answer(seat, most)
 
 
-READ_SHEET = """() => [
-    document.querySelector("h1").textContent,
-    document.querySelector("form.answer").dataset.strategy,
-    [...document.querySelectorAll(".target")].map(
-        (area) => (parseFloat(area.getAttribute("x")) + parseFloat(area.getAttribute("width")) / 2) / 100
-    ),
+READ_SHEET = """() => {
+    const form = document.querySelector("form.answer");
+    if (!form) return null;
+    const { low, high } = form.querySelector(".scale").dataset;
+    const boxes = [...form.querySelectorAll(".target")].map((area) => area.getBoundingClientRect());
+    return {
+        trial: form.dataset.name,
+        strategy: form.dataset.strategy,
+        low: Number(low),
+        span: high - low,
+        track: form.querySelector(".track").getBoundingClientRect(),
+        areas: boxes.map((box) => box.x + box.width / 2),
+    };
+}"""
+READ_ANSWER = """() => [
+    ...[...document.querySelectorAll("#lower, #upper")].map((field) => Number(field.value)),
+    document.querySelector(".answer .buttons button").getBoundingClientRect(),
 ]"""
-READ_RANGE = "() => [...document.querySelectorAll('#lower, #upper')].map((field) => Number(field.value))"
+MOVED_ON = "(trial) => document.querySelector('h1').textContent != trial"
 
 
 def test_the_papers_day_gives_what_the_command_line_gives(site, tabs, tmp_path):

@@ -39,15 +39,11 @@ def test_three_roles_go_from_upload_to_download(site, browser):
         facilitator.get_by_label("Title").fill("Sore throat")
         go(facilitator, "Start the review")
         go(facilitator, "Do this next")
-        facilitator.locator("input[type=file]").set_input_files(
-            shared_path("reference/sore-throat/trials.csv")
-        )
-        with facilitator.expect_navigation():
-            facilitator.locator("main form button").first.click()
-        facilitator.locator("[name=event][value=harmful]").check()
-        facilitator.locator("[name=evidence][value=robes-subjective]").check()
-        with facilitator.expect_navigation(url="**/meta-analyses/*"):
-            facilitator.locator("button[name=confirm]").click()
+        facilitator.locator("#files").set_input_files(shared_path("reference/sore-throat/trials.csv"))
+        go(facilitator, "Continue")
+        facilitator.get_by_label("Harmful").check()
+        facilitator.get_by_label("Which evidence").select_option("robes-subjective")
+        go(facilitator, "Import these trials")
         expect(facilitator.get_by_role("row", name="Method 1")).to_contain_text("0.40 (0.24 to 0.66)")
 
         go(facilitator, "Team")

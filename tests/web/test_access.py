@@ -41,7 +41,13 @@ TABLES = {
     "membership_id": "memberships",
 }
 WORDS = {"stage": "plain", "strategy": "plain", "file_format": "svg"}
-NAMES = {"figures": "forest", "files": "results.csv", "tables": "results"}
+NAMES = {
+    "figures": "forest",
+    "files": "results.csv",
+    "tables": "results",
+    "evidence": "robes-all",
+    "help": "api",
+}
 # Reading a page may add to these, and changes nothing else.
 BOOKKEEPING = ("audit_events", "memberships")
 

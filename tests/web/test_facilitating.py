@@ -3,12 +3,13 @@
 import re
 
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from tare.analysis.snapshots import snapshot_of
+from tare.db.base import now
 from tare.domain.opinions import Strategy
 from tare.domain.trials import Characteristics
-from tare.elicitation.models import Assignment
+from tare.elicitation.models import Assignment, Invitation
 from tare.elicitation.opinions import panel
 from tare.reviews.trials import update_meta_analysis
 from tests.support.site import made_up_meta_analysis, made_up_trial, text_of
@@ -58,6 +59,14 @@ def test_a_link_signs_in_only_by_its_button_and_stops_when_revoked(site, worksho
     assert visitor.get("/assess").url.path == "/join"
     assert visitor.post(link).status_code == 404
     assert visitor.post("/join", data={"code": sitter.card.code}).status_code == 422
+
+
+def test_an_expired_invitation_lets_nobody_in(site, workshop):
+    with site.database.writing() as db:
+        db.execute(update(Invitation).values(expires_at=now()))
+    card = workshop.sitters[0].card
+    assert "expired or been withdrawn" in text_of(site.visitor().post(card.path))
+    assert "wrong or has expired" in text_of(site.visitor().post("/join", data={"code": card.code}))
 
 
 def test_the_preview_of_an_allocation_stores_nothing_and_warns_of_bare_trials(site):
