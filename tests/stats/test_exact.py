@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from tare.stats.exact import Heterogeneity, Problem, solve
+from tare.stats.exact import solve
 from tare.stats.likelihoods import BinomialLikelihoods, NormalLikelihoods
+from tare.stats.problem import Heterogeneity, Problem
 from tare.stats.trial_effects import trial_effects
 from tare.stats.variants import vary_each
 from tests.support.brute_force import brute_force, quantiles

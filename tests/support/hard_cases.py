@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tare.domain.options import TauPrior
-from tare.stats.exact import Heterogeneity, Problem, solve
+from tare.stats.exact import solve
 from tare.stats.likelihoods import BinomialLikelihoods, NormalLikelihoods
+from tare.stats.problem import Heterogeneity, Problem
 from tare.stats.trial_effects import trial_effects
 from tests.support.slow_posterior import SlowPosterior
 

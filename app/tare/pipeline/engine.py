@@ -14,8 +14,9 @@ from tare.pipeline.conclusion import conclusion, decision_point
 from tare.pipeline.model import DEFAULT_TAU_BOUND, Bias, build_model
 from tare.pipeline.scales import as_reported, to_analysis_scale
 from tare.stats.arrays import Floats
-from tare.stats.exact import Heterogeneity, Problem, Solution, solve
+from tare.stats.exact import Solution, solve
 from tare.stats.likelihoods import BinomialLikelihoods, Likelihoods, NormalLikelihoods
+from tare.stats.problem import Heterogeneity, Problem
 
 INEXACT = "The numerical integration did not reach its usual accuracy, so check these figures against Stan's."
 

@@ -11,81 +11,16 @@ import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
 from tare.stats import tabulated
-from tare.stats.arrays import Flags, Floats, Indices
-from tare.stats.likelihoods import Likelihoods
+from tare.stats.arrays import Flags, Floats
+from tare.stats.problem import Problem
 from tare.stats.quadrature import rewindow
 
 # A quarter of the accuracy that is promised, as a share of `Problem.unit`.
 TOLERANCE = 5e-4
 _FINE_TAUS = 193
 _MOST_TAUS, _MOST_EFFECTS = 257, 65
-_FAR = 1e6
+_DAMPING = 0.2
 _PASSES = 60
-_BLOCK = 100_000
-
-
-@dataclass(frozen=True)
-class Heterogeneity:
-    """The prior for tau. For the log-normal, `location` and `scale` describe log tau²."""
-
-    family: str
-    scale: float
-    location: float = 0.0
-
-    @property
-    def support(self) -> tuple[float, float]:
-        """A prior without a bound is followed to a million times its typical tau."""
-        if self.family == "log_normal":
-            typical = float(np.exp(np.clip(self.location / 2, -50, 50)))
-            return typical * float(np.exp(-min(3.25 * self.scale, 40) - 1)), typical * _FAR
-        return 0.0, self.scale * (1 if self.family == "uniform" else _FAR)
-
-    def log_density(self, tau: Floats) -> Floats:
-        if self.family == "half_normal":
-            return -0.5 * (tau / self.scale) ** 2
-        if self.family == "half_cauchy":
-            return -np.log1p((tau / self.scale) ** 2)
-        if self.family == "log_normal":
-            log_tau: Floats = np.log(tau)
-            return -0.5 * ((2 * log_tau - self.location) / self.scale) ** 2 - log_tau
-        return np.zeros_like(tau)
-
-
-@dataclass(frozen=True)
-class Problem:
-    likelihoods: Likelihoods
-    # Which of the likelihoods take part, and each one's bias.
-    trials: Indices
-    bias_mean: Floats
-    bias_sd: Floats
-    tau_prior: Heterogeneity
-    effect_prior_sd: float
-    unit: float = 1.0
-
-    def only(self, kept: Indices | Flags) -> "Problem":
-        return replace(
-            self, trials=self.trials[kept], bias_mean=self.bias_mean[kept], bias_sd=self.bias_sd[kept]
-        )
-
-    def terms(self, tau: Floats, effects: Floats) -> Floats:
-        """Each trial's log likelihood, for one row of effects at each tau."""
-        result = np.empty((len(self.trials), *effects.shape))
-        size = max(1, _BLOCK // effects.size)
-        for start in range(0, len(result), size):
-            part = (slice(start, start + size), None, None)
-            result[part[0]] = self.likelihoods.log_marginal(
-                self.trials[part], effects + self.bias_mean[part], tau[:, None] ** 2 + self.bias_sd[part] ** 2
-            )
-        return result
-
-    def approximate(self, tau: Floats) -> tuple[Floats, Floats, Floats]:
-        """With normal likelihoods: the effect's mean and SD at each tau, and tau's log likelihood."""
-        estimates = self.likelihoods.estimates[self.trials] - self.bias_mean
-        weights = 1 / (self.likelihoods.variances[self.trials] + self.bias_sd**2 + tau[:, None] ** 2)
-        precision = weights.sum(axis=1) + self.effect_prior_sd**-2
-        mean = weights @ estimates / precision
-        misfit = (weights * (estimates - mean[:, None]) ** 2).sum(axis=1) + (mean / self.effect_prior_sd) ** 2
-        return mean, precision**-0.5, 0.5 * (np.log(weights).sum(axis=1) - np.log(precision) - misfit)
 
 
 @cache
@@ -139,7 +74,9 @@ class Posteriors:
     def __init__(self, problem: Problem, grid: Grid, logs: Floats, coarsen: str = "") -> None:
         self.problem, self.grid, self.logs = problem, grid, logs
         rows, fine = len(grid.lower), grid.upsampler.shape[1]
-        upsampler = _upsampler(grid.columns, fine, 2) if coarsen == "effects" else grid.upsampler
+        # Where many nodes are needed the terms die away slowly, so more are dropped to show the error.
+        dropped = max(2, (grid.columns - 9) // 2) if coarsen == "effects" else 0
+        upsampler = _upsampler(grid.columns, fine, dropped)
         row_logs = (logs - 0.5 * (grid.effects / problem.effect_prior_sd) ** 2) @ upsampler
         peaks = row_logs.max(axis=-1)
         self.row_logs = row_logs - peaks[..., None]
@@ -152,10 +89,15 @@ class Posteriors:
         steps = max(_FINE_TAUS, 4 * rows - 3)
         across = _upsampler(rows, steps, rows // 4 if coarsen == "tau" else 0)
         tau = grid.tau_at(np.linspace(0, 1, steps))
-        tau_logs = marginal @ across + problem.tau_prior.log_density(tau) + np.log(np.hypot(tau, grid.knee))
-        self.tau_logs = tau_logs - tau_logs.max(axis=-1, keepdims=True)
+        tau_logs = marginal @ across + problem.tau_prior.log_density(tau, grid.knee)
+        highest = tau_logs.max(axis=-1, keepdims=True)
+        self.tau_logs = tau_logs - highest
         self.tau_density = np.exp(np.maximum(self.tau_logs, -200))
-        weights = (self.tau_density * _simpson(steps)) @ across.T
+        # Interpolation alone leaves weights of both signs on rows far out in tau's tails. They cancel in the
+        # pooled effect but not in an outlying trial's, so part of the density is applied at the rows instead.
+        at_rows = marginal + problem.tau_prior.log_density(grid.tau, grid.knee) - highest
+        weights = (self.tau_density ** (1 - _DAMPING) * _simpson(steps)) @ across.T
+        weights *= np.exp(_DAMPING * np.minimum(at_rows, 50))
         self.weights = weights / weights.sum(axis=-1, keepdims=True)
 
     @cached_property
@@ -196,8 +138,11 @@ class Posteriors:
     @cached_property
     def errors(self) -> tuple[Floats, Floats]:
         """How far any quantile moves with fewer taus, and with fewer effects, in units of the tolerance."""
-        cdf, density = self.at(self.effect)
         spread = (self.effect[:, 2:] - self.effect[:, 1:2]) / 20
+        # An error oscillates and may vanish at a quantile by chance, so points beside each are tried too.
+        median, limits = self.effect[:, :1], self.effect[:, 1:]
+        points = np.hstack([median, *(median + share * (limits - median) for share in (0.15, 0.8, 1))])
+        cdf, density = self.at(points)
         # Absolute near the data, and relative far out in a heavy tail.
         unit = self.problem.unit
         allowed = TOLERANCE * np.minimum(np.maximum(unit, spread / 2), 50 * spread)
@@ -205,18 +150,40 @@ class Posteriors:
 
         def error(coarsen: str) -> Floats:
             other = Posteriors(self.problem, self.grid, self.logs, coarsen)
-            moved = np.abs(other.at(self.effect)[0] - cdf) / np.maximum(density, 1e-300) / allowed
-            worst: Floats = np.maximum(moved, np.abs(other.tau - self.tau) / tau_allowed).max(axis=-1)
+            moved = np.abs(other.at(points)[0] - cdf) / np.maximum(density, 1e-300) / allowed
+            worst: Floats = np.hstack([moved, np.abs(other.tau - self.tau) / tau_allowed]).max(axis=-1)
             return worst
 
         return error("tau"), error("effects")
+
+    @property
+    def prediction_error(self) -> float:
+        """How far the rows misplace a prediction's limits, in units of the tolerance. For one posterior.
+
+        A prediction depends on tau more sharply than the effect does. A normal curve stands in for it,
+        since that can also be averaged over the fine steps of tau, which gives the answer to compare with.
+        """
+        steps = self.tau_density.shape[-1]
+        tau = np.concatenate([self.grid.tau, self.grid.tau_at(np.linspace(0, 1, steps))])
+        sd = (self.effect[0, 2] - self.effect[0, 1]) / 4
+        limits = np.hypot(sd, self.tau[0, [0, 0, 2], None]) * np.array([[1], [2], [2]])
+        variance = sd**2 + tau**2
+        heights = np.exp(-0.5 * limits**2 / variance)
+        fine = self.tau_density[0] * _simpson(steps)
+        fine /= fine.sum()
+        gaps = heights @ np.concatenate([self.weights[0], -fine])
+        slopes = (heights * limits / variance)[:, -steps:] @ fine
+        allowed = TOLERANCE * np.maximum(self.problem.unit, limits[:, 0] / 10)
+        return float(np.max(np.abs(gaps) / slopes / allowed))
 
     @property
     def trustworthy(self) -> Flags:
         """Whether the grid, which may have been chosen for another posterior, serves each of these."""
         spill = (np.abs(self.weights) * np.exp(self.row_logs[..., [0, -1]].max(axis=-1))).sum(axis=-1)
         held = (spill < 2e-5) & ~self.tau_spills(-10).any(axis=-1)
-        sound: Flags = held & (np.maximum(*self.errors) <= 2)
+        # Dropping nodes cannot show that a row is too narrow for the steps between its fine points.
+        narrow = (np.abs(self.weights) * (self.row_density.max(axis=-1) > 0.2)).sum(axis=-1)
+        sound: Flags = held & (narrow < 1e-3) & (np.maximum(*self.errors) <= 1.5)
         return sound
 
     def tau_spills(self, level: float) -> Flags:
@@ -265,6 +232,7 @@ def solve(problem: Problem) -> Solution:
             grid = _regrid(problem, grid, start, stop, rows, grid.columns)
         else:
             few_taus, few_effects = (error[0] > 1 for error in posterior.errors)
+            few_taus |= posterior.prediction_error > 0.5
             if not (few_taus or few_effects):
                 # Trials of no events against all events reward a large tau, and can outweigh a heavy tail.
                 cut_short = problem.tau_prior.family != "uniform" and posterior.tau_logs[0, -1] > -9
@@ -286,13 +254,15 @@ def _first_grid(problem: Problem) -> Grid:
     first, last = start, stop = np.arcsinh(np.array(prior.support) / knee)
     for _ in range(8):
         tau = knee * np.sinh(np.linspace(start, stop, 64))
-        logs = problem.approximate(tau)[2] + prior.log_density(tau) + np.log(np.hypot(tau, knee))
+        logs = problem.approximate(tau)[2] + prior.log_density(tau, knee)
         span = stop - start
         window = rewindow((logs - logs.max())[:, None], np.array([start]), np.array([span]), drop=20)
         start, stop = np.clip(np.concatenate(window), first, last)
         if stop - start > span / 2:
             break
-    mean, sd, _ = problem.approximate(knee * np.sinh(start + (stop - start) * _nodes(21)))
+    # A prediction changes over a fixed distance in log tau, so a long range needs more rows.
+    rows = max(21, 2 * int(2 * (stop - start)) + 1)
+    mean, sd, _ = problem.approximate(knee * np.sinh(start + (stop - start) * _nodes(rows)))
     return Grid(knee, start, stop, mean - 7 * sd, 14 * sd, columns=9 if len(problem.trials) > 6 else 13)
 
 

@@ -19,7 +19,10 @@ def trial_effects(solution: Solution) -> tuple[Floats, Floats]:
     posterior = solution.posterior
     problem, grid = posterior.problem, posterior.grid
     rows = np.flatnonzero(np.abs(posterior.weights[0]) > 1e-7)
-    thin = (rows, slice(None, None, 2))
+    # Every other point is enough, unless much of the posterior has a tau that is finer than such steps.
+    fine = grid.tau < 2 * grid.width / posterior.row_density.shape[-1]
+    stride = 1 if posterior.weights[0] @ fine > 0.5 else 2
+    thin = (rows, slice(None, None, stride))
     effects, tau = grid.fine_effects[thin], grid.tau[rows, None]
     conditional = posterior.row_density[0][thin]
     conditional = conditional / conditional.sum(axis=1, keepdims=True)
@@ -44,7 +47,7 @@ def trial_effects(solution: Solution) -> tuple[Floats, Floats]:
     quantiles = np.empty((len(estimates), 3))
     for start in range(0, len(estimates), _BLOCK):
         part = slice(start, start + _BLOCK)
-        own = solution.terms[part][:, rows] @ grid.upsampler[:, ::2]
+        own = solution.terms[part][:, rows] @ grid.upsampler[:, ::stride]
         log_others = np.log(np.abs(mass) + 1e-300) - own
         others = np.sign(mass) * np.exp(log_others - log_others.max(axis=(1, 2), keepdims=True))
         predicted = np.log(np.maximum(others.reshape(len(own), -1) @ kernel, 1e-200))

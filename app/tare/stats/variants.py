@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tare.stats.arrays import Flags, Floats, Indices
-from tare.stats.exact import Grid, Posteriors, Problem, Solution, solve
+from tare.stats.exact import Grid, Posteriors, Solution, solve
+from tare.stats.problem import Problem
 
 # Terms replaced at once, which bounds the memory.
 _BLOCK = 128

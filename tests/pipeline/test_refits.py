@@ -1,0 +1,134 @@
+"""Each robustness check, against a plain fit of the snapshot that it stands for."""
+
+import pytest
+
+from tare.domain.methods import Method
+from tare.domain.opinions import Opinion
+from tare.domain.robustness import Check
+from tare.domain.trials import Estimate
+from tare.pipeline.evidence import BUILT_IN
+from tare.pipeline.fit import fit
+from tare.pipeline.robustness import robustness
+from tare.pipeline.thresholds import thresholds
+from tare.pipeline.what_if import what_if
+from tests.support.simulated import simulated_counts, snapshot_of
+
+COUNTS = simulated_counts(4, 5, effect=-0.6, tau=0.1, sizes=(150, 400))
+RISKS = ["low", "low", "high", "high", "high"]
+EVIDENCE = BUILT_IN["robes-subjective"]
+
+
+def said(assessor, trial, centre, strategy="plain"):
+    return Opinion(assessor=assessor, trial=trial, strategy=strategy, lower=centre / 1.1, upper=centre * 1.1)
+
+
+# Only A saw T4, and only A saw every trial at risk.
+OPINIONS = [
+    *(said("A", trial, 0.5) for trial in ("T2", "T3", "T4")),
+    said("B", "T2", 0.9),
+    said("B", "T3", 1.0),
+    said("C", "T2", 1.2),
+]
+
+
+def review(opinions=OPINIONS, counts=COUNTS, **options):
+    return snapshot_of(counts, RISKS[: len(counts)], EVIDENCE, opinions, **options)
+
+
+def refits(snapshot, method="method2"):
+    found = robustness(snapshot, fit(snapshot)).methods[method].refits
+    assert [refit.check for refit in found] == sorted((r.check for r in found), key=list(Check).index)
+    return {(refit.check, refit.label): refit for refit in found}
+
+
+def assert_same(refit, snapshot, method="method2"):
+    assert dict(refit.effect) == pytest.approx(dict(fit(snapshot).results[method].effect), rel=1e-3)
+
+
+def without(assessor, opinions=OPINIONS):
+    return [opinion for opinion in opinions if opinion.assessor != assessor]
+
+
+def test_leaving_out_a_trials_only_assessor_names_the_trial():
+    refit = refits(review())["without_assessor", "A"]
+    assert refit.effect is None
+    assert "No opinion on T4" in refit.note
+
+
+def test_leaving_out_a_trials_only_assessor_falls_back_if_that_was_chosen():
+    refit = refits(review(fall_back_to_evidence=True))["without_assessor", "A"]
+    assert_same(refit, review(without("A"), fall_back_to_evidence=True))
+    assert "evidence alone for T4" in refit.note
+
+
+def test_an_assessor_alone_keeps_the_panel_on_trials_they_did_not_see():
+    found = refits(review())
+    assert_same(found["assessor_alone", "A"], review(OPINIONS[:3]))
+    assert found["assessor_alone", "A"].note == ""
+    assert_same(found["assessor_alone", "B"], review(OPINIONS[2:5]))
+    assert "2 of 3 trials" in found["assessor_alone", "B"].note
+
+
+def test_an_assessor_of_a_low_risk_trial_is_left_out_of_every_method():
+    marked = [said(who, trial, 0.8, "empirical") for who in "AB" for trial in ("T2", "T3", "T4")]
+    snapshot = review([*marked, said("D", "T0", 0.4)], opinion_on_low_risk=True)
+    assert_same(refits(snapshot, "method4")["without_assessor", "D"], review(marked), "method4")
+
+
+@pytest.mark.parametrize("method", ["method1", "method3"])
+def test_average_bias_and_low_risk_checks_equal_plain_fits(method):
+    found = refits(review(), method)
+    assert_same(found["average_bias", "Average bias only"], review(average_bias_only=True), method)
+    assert_same(found["low_risk_only", "2 of 5 trials"], review([], COUNTS[:2]), "unadjusted")
+
+
+def test_with_every_trial_at_low_risk_there_is_no_bias_to_vary():
+    assert {check for check, _ in refits(review([], COUNTS[:2]), "method1")} == {"without_trial", "tau_prior"}
+
+
+def test_one_trial_gets_thresholds_and_other_priors():
+    snapshot = snapshot_of([(5, 200, 90, 200)], ["high"], EVIDENCE)
+    found = robustness(snapshot, fit(snapshot))
+    assert Check.WITHOUT_TRIAL not in {refit.check for refit in found.methods["method1"].refits}
+    # A lone trial's bias shifts the interval bodily, so the threshold is the limit itself.
+    assert found.thresholds.trials[0].flattering == pytest.approx(found.thresholds.effect.upper, rel=0.002)
+
+
+def test_counting_non_events_leaves_thresholds_and_tipping_alone():
+    harmful = review()
+    recoded = review(counts=[(n - a, n, m - c, m) for a, n, c, m in COUNTS])
+    analysis = recoded.meta_analysis
+    beneficial = recoded.model_copy(
+        update={"meta_analysis": type(analysis)(**{**dict(analysis), "event": "beneficial"})}
+    )
+    one, other = (robustness(each, fit(each)) for each in (harmful, beneficial))
+    assert one.methods["method2"].tipping_multiple > 0
+    assert one.methods["method2"].tipping_multiple == pytest.approx(
+        other.methods["method2"].tipping_multiple, abs=0.005
+    )
+    assert any(row.flattering for row in one.thresholds.trials)
+    for row, twin in zip(one.thresholds.trials, other.thresholds.trials, strict=True):
+        for field in ("trial", "flattering", "understating", "probability", "could_matter"):
+            assert getattr(row, field) == pytest.approx(getattr(twin, field), abs=0.003)
+
+
+def test_changing_the_unit_scales_the_thresholds():
+    def found(unit):
+        data = [Estimate(estimate=y * unit, se=0.1 * unit) for y in (-0.3, -0.5, -0.4, -0.2, -0.45)]
+        return thresholds(snapshot_of(data, measure="mean_difference", scale=unit)).trials
+
+    for kilograms, grams in zip(found(1), found(1000), strict=True):
+        assert grams.flattering == pytest.approx(1000 * kilograms.flattering, rel=1e-4)
+
+
+@pytest.mark.parametrize("asked", [False, True])
+def test_low_risk_trials_are_worth_asking_about_only_if_opinion_on_them_counts(asked):
+    assert ("T0" in thresholds(review(opinion_on_low_risk=asked)).worth_asking) == asked
+
+
+def test_what_if_never_answers_from_another_snapshot_or_an_earlier_move():
+    for snapshot in (review(), review(OPINIONS[:3]), review()):
+        what_if(snapshot, Method.OPINION, {"T2": 0.2}, multiple=3)
+        unmoved = what_if(snapshot, Method.OPINION)
+        assert unmoved.effect == fit(snapshot).results["method2"].effect
+        assert not unmoved.changes_conclusion

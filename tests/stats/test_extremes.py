@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+
+from tare.domain.options import TauPrior
+from tare.stats.exact import solve
+from tare.stats.tipping import least_change
+from tare.stats.variants import Variant, vary
+from tests.support.hard_cases import Case, errors, random_case
+
+EXTREMES = {
+    "three giants under a log-normal prior": Case(
+        [(146, 117060, 2634, 39020), (77, 137136, 933, 45712), (78, 43094, 5966, 43094)],
+        [(-0.189, 0.0), (0.059, 1.0), (-0.855, 1.0)],
+        prior=TauPrior(family="log_normal", location=-2.56, scale=1.74),
+    ),
+    "a plateau between steps": Case(
+        [(0, 31, 1, 157), (0, 675, 1, 225), (1, 12, 1, 10)],
+        [(0.056, 1.0), (-0.535, 0.02), (-0.29, 0.3)],
+        effect_sd=10,
+    ),
+    "outliers under a tight prior": random_case(16),
+    "an outlier under a heavy tail": random_case(2077),
+    "3,000 sparse trials": Case([(0, 40, 3, 40), (1, 25, 0, 25), (9, 200, 30, 200)] * 1_000),
+}
+
+
+@pytest.mark.parametrize("name", EXTREMES)
+def test_extreme_data_agree_with_slow_integration(name):
+    found = errors(EXTREMES[name])
+    assert max(found.values()) < 0.002, found
+
+
+def test_a_variant_far_narrower_than_its_model_keeps_its_accuracy():
+    base = solve(Case([(1.55, 0.016)], [(-0.24, 1.0)]).problem())
+    quantiles, _ = vary(base, [Variant(np.arange(1), np.array([[-0.2], [0.0]]))])
+    assert quantiles == pytest.approx(solve(Case([(1.75, 0.016)]).problem()).posterior.effect, abs=0.001)
+
+
+@pytest.mark.parametrize("seed", range(84, 104))
+def test_variants_on_a_shared_grid_equal_fresh_fits(seed):
+    case, random = random_case(seed), np.random.default_rng(seed)
+    problem = case._replace(rows=case.rows[:20], biases=None).problem()
+    variants = [
+        Variant(moved, np.array([random.normal(0, spread, len(moved)), random.uniform(0, 0.4, len(moved))]))
+        for moved in (np.arange(1), np.arange(len(problem.trials)))
+        for spread in (0.2, 1.5)
+    ]
+    fresh = np.vstack([solve(variant.of(problem)).posterior.effect for variant in variants])
+    assert vary(solve(problem), variants)[0] == pytest.approx(fresh, abs=0.002)
+
+
+@pytest.mark.parametrize(("depth", "wanted"), [(0.01, 1.3), (-0.01, np.nan)])
+def test_a_change_that_comes_and_goes_between_two_steps_is_found(depth, wanted):
+    def refit(_, amounts):
+        return ((amounts - 1.4) ** 2 - depth)[:, None] + np.array([1, 0, 2])
+
+    base = refit(None, np.zeros(1))[0]
+    found, _ = least_change(refit, 1, base, 0.0, np.array([1.0, 2, 3]), tolerance=0.001)
+    assert found[0] == pytest.approx(wanted, abs=0.001, nan_ok=True)
