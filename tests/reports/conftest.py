@@ -13,16 +13,14 @@ from tests.support.runs import run
 def workshop_run():
     """Hostile names, from a workshop in which one opinion was excluded."""
     snapshot, result = run("hostile", checked=True)
-    excluded = snapshot.opinions[0].model_copy(
-        update={"assessor": "S10", "rationale": "As Zebedee Quux said"}
-    )
+    excluded = snapshot.opinions[0].model_copy(update={"assessor": "S10"})
     workshop = Workshop(
         invited=12,
         started=10,
         finished=9,
         could_not_judge=2,
         unblinded=("S02",),
-        exclusions=(Exclusion(opinion=excluded, reason="Zebedee Quux reversed the scale"),),
+        exclusions=(Exclusion(opinion=excluded, reason="S10 reversed the scale"),),
     )
     analysis = snapshot.meta_analysis.model_copy(
         update={"import_choices": ("Two blinding items were joined.",)}
@@ -35,4 +33,4 @@ def pack(workshop_run):
     values = np.arange(6, dtype=np.float32).reshape(2, 3)
     draws = {Method.OPINION: {"effect": -values, "tau": values / 10, "prediction": values * 2}}
     audit = [AuditRow(datetime(2026, 3, 4, 9, 30, tzinfo=UTC), "Facilitator", "Run started", "=1+1")]
-    return pack_files(*workshop_run, draws, audit, identities={"Zebedee Quux": "S10"})
+    return pack_files(*workshop_run, draws, audit)

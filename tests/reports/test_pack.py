@@ -7,7 +7,6 @@ import os
 import re
 import subprocess
 import sys
-import zipfile
 
 import docx
 import openpyxl
@@ -18,7 +17,6 @@ from tare.domain.snapshot import Snapshot
 from tare.errors import InputError
 from tare.pipeline.fit import fit
 from tare.pipeline.robustness import robustness
-from tare.reports.archive import unzipped
 from tare.reports.datasets import evidence_csv, opinions_csv, trials_csv
 from tare.reports.documents.methods_text import MethodsText
 from tare.reports.pack import pack_files, write_folder, zipped
@@ -123,17 +121,11 @@ def test_no_name_reaches_a_script_or_its_data(pack):
     assert not [name for name in HOSTILE if name.encode() in scripts]
 
 
-def test_a_name_typed_into_free_text_is_in_no_file(pack):
-    inner = [
-        unzipped(zipfile.ZipFile(io.BytesIO(pack[name]))).values() for name in ("report.docx", "results.xlsx")
-    ]
-    assert not any(b"Quux" in data for files in (pack.values(), *inner) for data in files)
-
-
 def test_assessors_named_in_a_file_get_codes_and_the_run_still_recomputes():
     snapshot = run("gaps")[0]
     named = [
-        each.model_copy(update={"assessor": f"Quux {each.assessor[::-1]}"}) for each in snapshot.opinions
+        each.model_copy(update={"assessor": f"Quux {each.assessor[::-1]}", "rationale": "As Quux 10S said"})
+        for each in snapshot.opinions
     ]
     snapshot = snapshot.model_copy(update={"opinions": tuple(named)})
 
@@ -141,7 +133,7 @@ def test_assessors_named_in_a_file_get_codes_and_the_run_still_recomputes():
         result = fit(each)
         return result.model_copy(update={"robustness": robustness(each, result)})
 
-    coded, result = pseudonymised(snapshot, checked(snapshot), {})
+    coded, result = pseudonymised(snapshot, checked(snapshot))
     assert "Quux" not in coded.model_dump_json() + result.model_dump_json()
     assert result == checked(coded)
 

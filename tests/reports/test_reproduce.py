@@ -34,7 +34,10 @@ def command(tmp_path, files):
 
 def test_an_untouched_pack_reproduces(pack, tmp_path):
     done = command(tmp_path, pack)
-    assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "The pack reproduces, with no differences.")
+    assert (done.returncode, done.stdout.splitlines()[-1]) == (
+        0,
+        "The pack reproduces, with no differences.",
+    ), done.stdout
     assert "identical byte for byte" in done.stdout
 
 

@@ -168,17 +168,17 @@ def test_a_change_to_any_option_is_reported():
 
 
 def test_an_analyst_downloads_the_same_pack_twice_with_no_name_in_it(site):
-    snapshot = CASES["unbounded"]().model_copy(update={"opinions": CASES["ordinary"]().opinions[:3]})
-    named = snapshot.opinions[0].model_copy(
-        update={"rationale": "I agree with ZEBEDEE QUUX, as Dr Quux knows"}
-    )
-    url = finished_run(site, snapshot.model_copy(update={"opinions": (named,), "evidence": None}))
+    review = site.review(CASES["unbounded"]().meta_analysis, evidence=None)
+    sitter = Workshop(site, review, size=1, strategies=("plain",)).sitters[0]
     with site.database.writing() as db:
-        db.add(Assessor(review_id=1, pseudonym="A07", name="Zebedee Quux", email=""))
+        db.get(Assessor, sitter.assessor.id).name = "Zebedee Quux"
+    sitter.finish(lower="0.7", upper="0.9", rationale="Signed, ZEBEDEE QUUX (Dr Quux)")
+    url = site.client("facilitator").post(f"{review.meta_analyses[0].url}/runs").url
+    site.run_jobs()
     first, second = (site.client("analyst").get(f"{url}/files/pack.zip") for _ in range(2))
     files = unzipped(zipfile.ZipFile(io.BytesIO(first.content)))
     assert first.content == second.content
-    assert b"I agree with A07, as Dr [an assessor] knows" in files["data/opinions.csv"]
+    assert f"Signed, {sitter.assessor.pseudonym} (an assessor)".encode() in files["data/opinions.csv"]
     assert b"Run started" in files["data/audit.csv"].splitlines()[-1]
     assert not any(b"Quux" in data or b"example.org" in data for data in files.values())
     with site.database.reading() as db:

@@ -46,10 +46,6 @@ def find_run(access: Access, run_id: int) -> Run:
     return or_404(access.db.scalar(own.where(Run.id == run_id)))
 
 
-def is_outdated(db: Session, run: Run) -> bool:
-    return fingerprint(snapshot_of(db, run.meta_analysis)) != run.fingerprint
-
-
 def fitted(database: Database, run_id: int) -> tuple[Snapshot, Result]:
     with database.reading() as db:
         run = db.get_one(Run, run_id)
@@ -72,7 +68,9 @@ def _fit_exactly(database: Database, run_id: int, progress: Progress) -> Publish
     def publish(db: Session) -> None:
         run = db.get_one(Run, run_id)
         run.result = result
-        later = ([ROBUSTNESS, STAN] if result.results else []) + ([MIXTURE] if snapshot.options.mixture else [])
+        later = ([ROBUSTNESS, STAN] if result.results else []) + (
+            [MIXTURE] if snapshot.options.mixture else []
+        )
         for kind in later:
             submit(db, kind, run.meta_analysis.review_id, run_id)
 

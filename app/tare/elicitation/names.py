@@ -7,6 +7,8 @@ from functools import cache
 from tare.elicitation.models import Assessor
 
 Scrub = Callable[[str], str]
+# A surname counts only after a title: alone, it may be a trial's name or an ordinary word.
+_TITLE = r"(?:Dr|Prof|Professor|Mr|Mrs|Ms|Miss|Mx)\.?"
 
 
 def scrubber(assessors: Iterable[Assessor]) -> Scrub:
@@ -22,7 +24,9 @@ def scrubber(assessors: Iterable[Assessor]) -> Scrub:
 
     @cache
     def pattern() -> re.Pattern[str]:
-        marks = map(_mark, sorted(pseudonyms, key=len, reverse=True))
+        marks = list(map(_mark, sorted(pseudonyms, key=len, reverse=True)))
+        surnames = {text.split()[-1] for text in pseudonyms if " " in text}
+        marks += [rf"{_TITLE}\s+{re.escape(surname)}" for surname in sorted(surnames)]
         return re.compile(rf"(?<!\w)(?:{'|'.join(marks)})(?!\w)")
 
     def pseudonym(found: re.Match[str]) -> str:

@@ -12,14 +12,12 @@ from sqlalchemy import func, select
 from tare.analysis.models import RunFile
 from tare.analysis.runs import DRAWS_FILE
 from tare.audit.models import Action, AuditEvent
-from tare.elicitation.opinions import panel
 from tare.reports.datasets.base import as_csv, dictionary
 from tare.reports.documents.html import as_html
 from tare.reports.figures import FIGURES, MEDIA_TYPES, Figure
 from tare.reports.figures.sheet import Sheet
 from tare.reports.pack import AuditRow, pack_files, zipped
-from tare.reports.pack.contents import datasets_of, report_of, word_report, workbook
-from tare.reports.pack.pseudonyms import pseudonymised
+from tare.reports.pack.contents import report_of, word_report, workbook
 from tare.reports.pack.records import AUDIT, DRAWS, draws_dataset
 from tare.results.view import RunView, View
 from tare.reviews.access import Access, or_404
@@ -96,14 +94,13 @@ def file(view: View, name: str) -> Response:
 
 def _maker(view: RunView, name: str) -> Callable[[], bytes] | None:
     """Reads all that the file needs from the database, and leaves the slow work for later."""
-    identities = _identities(view)
-    snapshot, result = pseudonymised(view.snapshot, view.result, identities)
+    snapshot, result = view.snapshot, view.result
     if name == "pack.zip":
         draws, audit = _draws(view), _audit(view)
-        return lambda: zipped(pack_files(snapshot, result, draws, audit, identities=identities))
+        return lambda: zipped(pack_files(snapshot, result, draws, audit))
     if name == "draws.csv":
         return partial(as_csv, draws_dataset(snapshot, or_404(_draws(view))))
-    datasets = datasets_of(snapshot, result)
+    datasets = view.datasets
     makers: dict[str, Callable[[], bytes]] = {
         "report.html": lambda: as_html(report_of(snapshot, result)),
         "report.docx": lambda: word_report(report_of(snapshot, result)),
@@ -115,17 +112,6 @@ def _maker(view: RunView, name: str) -> Callable[[], bytes] | None:
         },
     }
     return makers.get(name)
-
-
-def _identities(view: RunView) -> dict[str, str]:
-    """Each assessor's name, address and surname, but never a word that is also in a trial's name."""
-    assessors = [each for each in panel(view.access.db, view.access.review_id) if not each.simulated]
-    taken = {word for name in view.trial_urls for word in name.split()}
-    last_words = {each.name.split()[-1] for each in assessors if len(each.name.split()) > 1} - taken
-    surnames = {word: "[an assessor]" for word in sorted(last_words) if len(word) > 2 and word[0].isupper()}
-    return surnames | {
-        text: each.pseudonym for each in assessors for text in (each.name, each.email) if text[1:]
-    }
 
 
 def _draws(view: RunView) -> Draws | None:

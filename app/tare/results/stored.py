@@ -2,27 +2,30 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from sqlalchemy import Text, select, type_coerce
+from sqlalchemy import Text, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from tare.analysis.models import Run
+from tare.analysis.snapshots import fingerprint, snapshot_of, without_opinions
+from tare.audit.models import Action, AuditEvent
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
+from tare.reports.datasets.base import Dataset
+from tare.reports.pack.contents import datasets_of
+from tare.results.changes import changes
 
 _Made = TypeVar("_Made")
 
 
 @dataclass(frozen=True)
-class StoredRun:
-    snapshot: Snapshot
-    result: Result | None
-    _made: dict[Hashable, tuple[object, Any]] = field(default_factory=dict)
+class _Memory:
+    _made: dict[Hashable, tuple[object, Any]] = field(default_factory=dict, kw_only=True)
 
     def remember(self, name: Hashable, make: Callable[[], _Made], until_changed: object = None) -> _Made:
-        """`until_changed` is whatever else the value depends on, besides the snapshot and the result."""
+        """`until_changed` is whatever else the value depends on, besides what this object holds."""
         kept = self._made.get(name)
         if kept is None or kept[0] != until_changed:
             kept = self._made[name] = until_changed, make()
@@ -30,14 +33,57 @@ class StoredRun:
         return made
 
 
+@dataclass(frozen=True)
+class _Inputs(_Memory):
+    """Outlasts a run's result, which changes as each job ends."""
+
+    snapshot: Snapshot
+
+
+@dataclass(frozen=True)
+class StoredRun(_Memory):
+    inputs: _Inputs
+    result: Result | None
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.inputs.snapshot
+
+    @property
+    def datasets(self) -> list[Dataset]:
+        assert self.result
+        return self.remember("datasets", partial(datasets_of, self.snapshot, self.result))
+
+
+@lru_cache(maxsize=4)
+def _inputs(snapshot: str) -> _Inputs:
+    return _Inputs(Snapshot.model_validate_json(snapshot))
+
+
 @lru_cache(maxsize=4)
 def _parsed(snapshot: str, result: str | None) -> StoredRun:
-    return StoredRun(
-        Snapshot.model_validate_json(snapshot), Result.model_validate_json(result) if result else None
-    )
+    return StoredRun(_inputs(snapshot), Result.model_validate_json(result) if result else None)
 
 
 def stored_run(db: Session, run: Run) -> StoredRun:
     """The stored text is itself the key, so whatever a job or an erasure changes is seen at once."""
     texts = select(type_coerce(Run.snapshot, Text), type_coerce(Run.result, Text)).where(Run.id == run.id)
     return _parsed(*db.execute(texts).one())
+
+
+def changes_since(db: Session, run: Run, stored: StoredRun | None = None) -> list[str]:
+    """Empty while the run is up to date."""
+    row, inputs = run.meta_analysis, (stored or stored_run(db, run)).inputs
+    if not row.trials:
+        return ["Every trial has been removed."]
+
+    def compare() -> list[str]:
+        now = snapshot_of(db, row)
+        return [] if fingerprint(now) == run.fingerprint else changes(inputs.snapshot, now)
+
+    # Reading every answer is slow, and none changes without an entry in the audit trail.
+    deeds = select(func.count(), func.max(AuditEvent.created_at)).where(
+        AuditEvent.review_id == row.review_id, AuditEvent.action != Action.DOWNLOADED
+    )
+    state = tuple(db.execute(deeds).one()), fingerprint(without_opinions(row))
+    return inputs.remember(run.id, compare, until_changed=state)

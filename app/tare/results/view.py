@@ -6,12 +6,9 @@ from typing import Annotated, Any
 from urllib.parse import urlencode
 
 from fastapi import Depends, HTTPException, Request, Response
-from sqlalchemy import func, select
 
 from tare.analysis.models import Run
 from tare.analysis.runs import RUN_JOBS, find_run
-from tare.analysis.snapshots import fingerprint, snapshot_of, without_opinions
-from tare.audit.models import Action, AuditEvent
 from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
@@ -22,10 +19,8 @@ from tare.reports.figures import FIGURES, Figure
 from tare.reports.figures.sheet import WIDTH, Sheet
 from tare.reports.headline import cautions, leading_method
 from tare.reports.numbers import Numbers
-from tare.reports.pack.contents import datasets_of
 from tare.reports.words import analysis_title, simulated_note
-from tare.results.changes import changes
-from tare.results.stored import StoredRun, stored_run
+from tare.results.stored import StoredRun, changes_since, stored_run
 from tare.reviews.access import Access, Member
 from tare.web.context import Id
 from tare.web.templating import page
@@ -80,22 +75,7 @@ class RunView:
 
     @cached_property
     def changes_since(self) -> list[str]:
-        """Empty while the run is up to date."""
-        row = self.run.meta_analysis
-        if not row.trials:
-            return ["Every trial has been removed."]
-        db = self.access.db
-
-        def compare() -> list[str]:
-            now = snapshot_of(db, row)
-            return [] if fingerprint(now) == self.run.fingerprint else changes(self.snapshot, now)
-
-        # Reading every answer is slow, and none changes without an entry in the audit trail.
-        deeds = select(func.count(), func.max(AuditEvent.created_at)).where(
-            AuditEvent.review_id == row.review_id, AuditEvent.action != Action.DOWNLOADED
-        )
-        state = self.run.id, tuple(db.execute(deeds).one()), fingerprint(without_opinions(row))
-        return self.stored.remember("changes", compare, until_changed=state)
+        return changes_since(self.access.db, self.run, self.stored)
 
     @property
     def cautions(self) -> list[str]:
@@ -104,7 +84,7 @@ class RunView:
 
     @property
     def simulated(self) -> tuple[str, ...]:
-        return simulated_note(self.snapshot)
+        return self.stored.remember("simulated", partial(simulated_note, self.snapshot))
 
     @cached_property
     def trial_urls(self) -> dict[str, str]:
@@ -124,7 +104,7 @@ class RunView:
 
     @property
     def datasets(self) -> list[Dataset]:
-        return self.stored.remember("datasets", partial(datasets_of, self.snapshot, self.result))
+        return self.stored.datasets
 
     def page(self, name: str, **context: Any) -> Response:
         return page(self.request, f"results/{name}.html", view=self, run=self.run, **context)

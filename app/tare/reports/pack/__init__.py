@@ -10,7 +10,7 @@ from tare.reports.archive import zipped
 from tare.reports.datasets.base import as_csv
 from tare.reports.pack.contents import derived_files
 from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
-from tare.reports.pack.pseudonyms import pseudonymised, replacer
+from tare.reports.pack.pseudonyms import pseudonymised
 from tare.reports.pack.records import AuditRow, audit_dataset, draws_dataset
 from tare.reports.templating import fill
 from tare.reports.words import simulated_note
@@ -38,15 +38,11 @@ def pack_files(
     draws: Draws | None = None,
     audit: Iterable[AuditRow] = (),
     extra: Mapping[str, bytes] | None = None,
-    identities: Mapping[str, str] | None = None,
 ) -> dict[str, bytes]:
-    """`identities` maps assessors' names to their pseudonyms, in case anyone typed one into free text."""
-    snapshot, result = pseudonymised(snapshot, result, identities or {})
+    snapshot, result = pseudonymised(snapshot, result)
     versions = software()
     files = derived_files(snapshot, result, versions)
-    scrub = replacer(identities or {})
-    trail = (row._replace(detail=scrub(row.detail)) for row in audit)
-    for record in (draws_dataset(snapshot, draws or {}), audit_dataset(trail)):
+    for record in (draws_dataset(snapshot, draws or {}), audit_dataset(audit)):
         if record.rows:
             files[f"data/{record.name}.csv"] = as_csv(record)
     files[SNAPSHOT] = snapshot.model_dump_json(indent=1).encode()
