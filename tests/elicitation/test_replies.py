@@ -114,11 +114,31 @@ def test_a_range_on_the_far_side_from_the_panel_looks_reversed(ends, others, dou
         "The trial was stopped early for benefit.",
         "Adjusted OR 0.55.",
         "Fewer infections occurred in the treated group.",
+        "Attrition was 20% vs 4%, and infection 12% vs 31%.",
+        "Despite attrition, pain was 12% vs 31%.",
+        "Two patients had not improved and were excluded.",
+        "Of 150 patients, 16 were re-treated.",
     ],
 )
 def test_a_sentence_that_hints_at_results_is_withheld(sentence):
     text = f"Sealed envelopes were used. {sentence} Staff were masked."
     assert withhold(text) == f"Sealed envelopes were used. {WITHHELD} Staff were masked."
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Attrition at six months (20% vs 4%) was uneven.",
+        "Loss to follow-up was 3.5% versus 11%.",
+        "The imbalance may overestimate the effect size.",
+    ],
+)
+def test_a_sentence_about_a_flaw_reaches_the_assessor(sentence):
+    assert withhold(sentence) == sentence
+
+
+def test_a_quotation_is_not_withheld_with_the_sentence_after_it():
+    assert withhold("“Staff were masked.” Relapse was 12% vs 31%.") == f"“Staff were masked.” {WITHHELD}"
 
 
 def test_ordinary_methods_text_is_not_flagged():

@@ -12,7 +12,9 @@ TEXT_LABELS = {name: name.capitalize() for name in Characteristics.model_fields}
     domain.value: domain.label for domain in Domain
 }
 
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\bvs\.)(?<!\bv\.)(\s+)(?=[A-Z\"“‘'(\[])|(\n+)")
+_SENTENCE_BREAK = re.compile(
+    r"(?:(?<=[.!?])|(?<=[.!?][\"”’]))(?<!\bvs\.)(?<!\bv\.)(\s+)(?=[A-Z\"“‘'(\[])|(\n+)"
+)
 _OUTCOME = r"(?:died|deaths?|dead|surviv\w+|recover\w+|relapse\w*|respon[ds]\w*|cured?|improved|events?)"
 _RESULT_HINTS = re.compile(
     "|".join(
@@ -27,6 +29,8 @@ _RESULT_HINTS = re.compile(
             r"\b(?:than|in the)\b[^.]{0,40}\b(?:group|arm|placebo|controls?)\b",
             r"\b(?:reduc|increas|decreas|improv)\w+\b[^.]{0,40}\b(?:by|of)\s+\d",
             r"\bno (?:difference|effect|benefit)\b|\b(?:results|findings) (?:show|suggest|favour|favor|indicate)",
+            r"\b(?:had|did) not (?:improve|respond|recover)|\bfailed to (?:improve|respond|recover)",
+            r"\d (?:\w+ )?(?:were|was) re-?(?:treated|admitted|operated)\b",
             r"\bin favou?r of\b|\bfor (?:benefit|harm|futility|efficacy)\b|\black of (?:efficacy|effect)\b",
             rf"\d[^.]{{0,40}}\b{_OUTCOME}\b[^.]{{0,80}}\b(?:groups?|arms?|placebo|controls?)\b",
             rf"\b{_OUTCOME}\b[^.]{{0,40}}\d[^.]{{0,60}}\b(?:groups?|arms?|placebo|controls?|vs|versus)\b",
@@ -35,6 +39,13 @@ _RESULT_HINTS = re.compile(
             r"\d\s*(?:%|/\s*\d+)\)?\s*(?:vs?\.?|versus|compared (?:with|to))\s*\(?\d",
         )
     ),
+    re.IGNORECASE,
+)
+# These look like results, but they describe the very flaws that an assessor is asked to weigh.
+_ABOUT_FLAWS = re.compile(
+    r"\b(?:attrition|(?:lost|loss|losses) to follow-up)(?: (?:was|were)| (?:at|by) \w+ (?:week|month|year)s?)*"
+    r"\W{1,3}[\d.]+\s*%\s*(?:vs?\.?|versus)\s*[\d.]+\s*%"
+    r"|\b(?:under|over)-?estimat\w+ (?:of )?the effect size",
     re.IGNORECASE,
 )
 
@@ -61,10 +72,12 @@ def sheet_of(trial: Trial, edited: Mapping[str, str]) -> Sheet:
 
 
 def revealing_sentences(text: str) -> list[str]:
-    return [part for part in _SENTENCE_BREAK.split(text) if part and _RESULT_HINTS.search(part)]
+    return [part for part in _SENTENCE_BREAK.split(text) if part and _reveals(part)]
 
 
 def withhold(text: str) -> str:
-    return "".join(
-        WITHHELD if _RESULT_HINTS.search(part) else part for part in _SENTENCE_BREAK.split(text) if part
-    )
+    return "".join(WITHHELD if _reveals(part) else part for part in _SENTENCE_BREAK.split(text) if part)
+
+
+def _reveals(sentence: str) -> bool:
+    return _RESULT_HINTS.search(_ABOUT_FLAWS.sub("", sentence)) is not None
