@@ -28,7 +28,8 @@ _RESULT_HINTS = re.compile(
             r"\b(?:better|worse|fewer|higher|lower|faster|shorter|longer|more|less)\b[^.]{0,60}"
             r"\b(?:than|in the)\b[^.]{0,40}\b(?:group|arm|placebo|controls?)\b",
             r"\b(?:reduc|increas|decreas|improv)\w+\b[^.]{0,40}\b(?:by|of)\s+\d",
-            r"\bno (?:difference|effect|benefit)\b|\b(?:results|findings) (?:show|suggest|favour|favor|indicate)",
+            r"\bno (?:difference|effect|benefit)\b",
+            r"\b(?:results|findings) (?:show|suggest|favour|favor|indicate)",
             r"\b(?:had|did) not (?:improve|respond|recover)|\bfailed to (?:improve|respond|recover)",
             r"\d (?:\w+ )?(?:were|was) re-?(?:treated|admitted|operated)\b",
             r"\bin favou?r of\b|\bfor (?:benefit|harm|futility|efficacy)\b|\black of (?:efficacy|effect)\b",
@@ -43,7 +44,8 @@ _RESULT_HINTS = re.compile(
 )
 # These look like results, but they describe the very flaws that an assessor is asked to weigh.
 _ABOUT_FLAWS = re.compile(
-    r"\b(?:attrition|(?:lost|loss|losses) to follow-up)(?: (?:was|were)| (?:at|by) \w+ (?:week|month|year)s?)*"
+    r"\b(?:attrition|(?:lost|loss|losses) to follow-up)"
+    r"(?: (?:was|were)| (?:at|by) \w+ (?:week|month|year)s?)*"
     r"\W{1,3}[\d.]+\s*%\s*(?:vs?\.?|versus)\s*[\d.]+\s*%"
     r"|\b(?:under|over)-?estimat\w+ (?:of )?the effect size",
     re.IGNORECASE,
