@@ -127,7 +127,7 @@ def test_the_papers_day_gives_what_the_command_line_gives(site, tabs, tmp_path):
         panel.do_stage(seat, "evidence")
     facilitate("Lock stage 1")
     facilitate("Lock stage 2")
-    assert len(panel.given) == 12 * 29 - len(workshop.sitters[LEAVER].urls("evidence")) + 5
+    assert len(panel.given) == 12 * 30 - len(workshop.sitters[LEAVER].urls("evidence")) + 5
 
     analysed = {}
     for name, row, snapshot in zip(NAMES, review.meta_analyses, snapshots, strict=True):
