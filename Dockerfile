@@ -8,7 +8,7 @@ RUN apt-get update \
     && install --directory --owner tare --group tare --mode 700 /data /opt/stan
 
 COPY . /opt/source
-RUN pip install --no-cache-dir /opt/source
+RUN pip install --no-cache-dir --constraint /opt/source/constraints.txt /opt/source
 
 ENV TARE_DATA=/data \
     TARE_CACHE_DIR=/opt/stan \

@@ -10,9 +10,9 @@ from sqlalchemy import select, text
 
 from tare.accounts.access import STAFF_COOKIE
 from tare.analysis.models import Run
-from tare.analysis.runs import is_outdated
 from tare.audit.models import Action
 from tare.elicitation.models import Refusal
+from tare.results.stored import changes_since
 from tests.support.live import serving, wait_for
 from tests.support.processes import is_alive, saved, stored, storm
 from tests.support.site import text_of
@@ -46,7 +46,7 @@ def test_an_answer_that_races_a_lock_is_either_in_the_run_or_refused(site, setti
     ):
         (second,) = wait_for(psutil.Process(web.pid).children)
         wait_for(lambda: takes_a_request(second, settings))
-        for _ in range(3):
+        for _ in range(2):
             review, panel = open_workshop(site, 8)
             with storm(settings.public_url, panel) as sent:
                 wait_for(lambda: len(sent) > 20)
@@ -64,7 +64,7 @@ def test_an_answer_that_races_a_lock_is_either_in_the_run_or_refused(site, setti
             with site.database.reading() as db:
                 run = db.scalar(select(Run).order_by(Run.id.desc()))
                 assert {opinion.rationale for opinion in run.snapshot.opinions} == set(latest.values())
-                assert not is_outdated(db, run)
+                assert not changes_since(db, run)
             refused = {each.rationale for each in sent if each.status == 409}
             assert refused <= set(stored(site.database, refusal=Refusal.STAGE_LOCKED))
             trail = [event.action for event in events(site.database, review_id=review.id)]

@@ -70,7 +70,7 @@ def test_a_stuck_stan_fit_holds_no_quick_run_up_and_is_finished_once_when_its_wo
         assert list(db.scalars(select(RunFile.name).filter_by(run_id=slow))) == ["draws"]
 
 
-# A real worker whose fit kills it, as running out of memory would. Forking restarts it without importing again.
+# A real worker whose fit kills it, as running out of memory would. Forking makes each restart quick.
 CRASHING_WORKER = """
 import os, signal
 import tare.reports.figures

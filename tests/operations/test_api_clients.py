@@ -21,6 +21,18 @@ from tests.support.staff import api_token
 from tests.support.whole_review import whole_review
 
 MANUAL = (Path(__file__).parents[2] / "docs/api.md").read_text()
+# Left to chance, nearly every request would name a row that does not exist.
+LIKELY_VALUES = """
+[dictionaries]
+ids.values = [1, 2]
+tables.values = ["results", "trials", "opinions"]
+
+[parameters]
+review_id = { dictionary = "ids", probability = 0.8 }
+run_id = { dictionary = "ids", probability = 0.8 }
+meta_analysis_id = { dictionary = "ids", probability = 0.8 }
+name = { dictionary = "tables", probability = 0.8 }
+"""
 
 
 @pytest.fixture(scope="module")
@@ -64,16 +76,7 @@ def test_the_manual_lists_every_address_and_all_of_them_only_read(server):
 
 
 def test_schemathesis_finds_no_fault(server, tmp_path):
-    # Left to chance, nearly every request would name a row that does not exist.
-    (tmp_path / "schemathesis.toml").write_text(
-        '[dictionaries.real]\nvalues = [1, 2]\n[dictionaries.tables]\nvalues = ["results", "trials", "opinions"]\n'
-        "[parameters]\n"
-        + "".join(
-            f'{name} = {{ dictionary = "real", probability = 0.8 }}\n'
-            for name in ("review_id", "run_id", "meta_analysis_id")
-        )
-        + 'name = { dictionary = "tables", probability = 0.8 }\n'
-    )
+    (tmp_path / "schemathesis.toml").write_text(LIKELY_VALUES)
     command = [
         Path(sys.executable).with_name("schemathesis"),
         "run",

@@ -21,7 +21,7 @@ from tests.support.databases import free_port
 from tests.support.live import is_up, wait_for
 from tests.support.shared import require
 from tests.support.site import Site, made_up_meta_analysis
-from tests.support.staff import PASSWORD, link_in
+from tests.support.staff import PASSWORD, link_in, self_signed
 
 ROOT = Path(__file__).parents[2]
 NEEDED = {"POSTGRES_PASSWORD": "p@ss/word", "TARE_BASE_URL": "https://tare.example.org"}
@@ -64,13 +64,8 @@ def running(command, **options):
 def nginx(folder, port, web_port):
     """Gives a TLS context that trusts its certificate."""
     program = shutil.which("nginx", path=f"{os.environ['PATH']}:/usr/sbin")
-    require(program and shutil.which("openssl"), "nginx or openssl is not installed")
-    subprocess.run(
-        ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", "key.pem", "-out", "certificate.pem", "-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"],
-        cwd=folder,
-        check=True,
-        capture_output=True,
-    )
+    require(program, "nginx is not installed")
+    certificate, _ = self_signed(folder)
     site = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/deployment.md").read_text(), re.S)[1]
     site = site.replace("listen 443", f"listen 127.0.0.1:{port}").replace(":8000", f":{web_port}")
     site = re.sub("/etc/ssl/tare|/var/log/nginx", str(folder), site)
@@ -80,7 +75,7 @@ def nginx(folder, port, web_port):
     frame = f"daemon off; master_process off; pid {folder}/pid; events {{}} http {{ access_log off; {scratch}"
     (folder / "nginx.conf").write_text(f"{frame}\n{site}}}")
     with running([program, "-e", "stderr", "-c", folder / "nginx.conf"]):
-        yield ssl.create_default_context(cafile=folder / "certificate.pem")
+        yield ssl.create_default_context(cafile=certificate)
 
 
 def test_the_services_work_together_behind_https_sharing_only_the_database(postgres, tmp_path):

@@ -60,7 +60,7 @@ def test_a_new_server_prints_a_working_set_up_link_and_logs_no_secret(tmp_path, 
             details = {"name": "First", "email": "first@example.org", "password": PASSWORD}
             assert link.startswith(origin)
             assert client.post(link, data=details | {"password": "short"}).status_code == 422
-            assert "Administration" in client.post(link, data=details).text
+            assert 'href="/admin"' in client.post(link, data=details).text
             token = link.rpartition("/")[2]
             for path in (f"/join/{token}", f"/welcom/{token}", f"/api/v1/reviews?token={token}"):
                 assert client.get(path).is_client_error

@@ -60,11 +60,12 @@ def serving(settings, *arguments, **environment):
 
 
 @contextmanager
-def chromium():
+def chromium(*arguments):
     path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
     require(path, "Chromium is not on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu", "--disable-quic"])
+        flags = ["--disable-gpu", "--disable-quic", *arguments]
+        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 class Tabs:

@@ -1,6 +1,8 @@
 """Staff who sign in as people do, and the mail that they are sent."""
 
 import re
+import shutil
+import subprocess
 import time
 from contextlib import contextmanager
 from email import message_from_bytes, policy
@@ -13,6 +15,7 @@ from tare.accounts import api_tokens, service
 from tare.accounts.passwords import hash_password
 from tare.audit.models import AuditEvent
 from tests.support.databases import free_port
+from tests.support.shared import require
 
 PASSWORD = "quince ladder 7 harbour"
 NEW_PASSWORD = "velvet anvil 3 meadow"
@@ -68,7 +71,7 @@ def events(database, action=None, **where):
 
 
 @contextmanager
-def mail_server(settings):
+def mail_server(settings, **options):
     """A real SMTP server, which `settings` then points at. Gives the list of messages that it has taken."""
     messages = []
 
@@ -77,10 +80,23 @@ def mail_server(settings):
             messages.append(message_from_bytes(envelope.content, policy=policy.default))
             return "250 OK"
 
-    server = Controller(Inbox(), hostname="127.0.0.1", port=free_port(), server_hostname="localhost")
+    server = Controller(
+        Inbox(), hostname="127.0.0.1", port=free_port(), server_hostname="localhost", **options
+    )
     server.start()
     settings.smtp_host, settings.smtp_port, settings.smtp_starttls = "127.0.0.1", server.port, False
     try:
         yield messages
     finally:
         server.stop()
+
+
+def self_signed(folder):
+    """The paths of a certificate for 127.0.0.1, and of its key."""
+    require(shutil.which("openssl"), "openssl is not installed")
+    command = (
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem "
+        "-out certificate.pem -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return folder / "certificate.pem", folder / "key.pem"

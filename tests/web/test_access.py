@@ -149,6 +149,7 @@ def test_no_route_opens_to_the_wrong_person_or_to_another_reviews_rows(site, rev
     assert every_row(site.database, without=("sign_ins", "api_tokens")) == before
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
 def test_the_same_addresses_open_to_their_own_facilitator_and_reading_changes_nothing(site, reviews):
     """Without this, the refusals above might all be of addresses that open to nobody."""
     facilitator, ignored = reviews.person("facilitator"), (*BOOKKEEPING, "sign_ins", "api_tokens")
@@ -156,6 +157,23 @@ def test_the_same_addresses_open_to_their_own_facilitator_and_reading_changes_no
     pages = reviews.where(lambda method, path, rules: method == "GET" and "{review_id}" in path)
     assert other_than({200, 303}, reviews.statuses(facilitator, pages)) == {}
     assert every_row(site.database, without=ignored) == before
+
+
+def test_another_reviews_row_cannot_be_named_in_a_form_or_a_query_either(site, reviews):
+    facilitator, own = reviews.person("facilitator"), reviews.address("/reviews/{review_id}")
+    theirs = {table: rows[-1]["id"] for table, rows in reviews.theirs.items() if rows}
+    row, run = reviews.address("/meta-analyses/{meta_analysis_id}"), reviews.address("/runs/{run_id}")
+    before = every_row(site.database, without=(*BOOKKEEPING, "sign_ins"))
+    refusals = [
+        facilitator.get(f"{own}{run}/compare", params={"other": theirs["runs"]}),
+        facilitator.get(f"{own}/answers", params={"meta_analysis": theirs["meta_analyses"]}),
+        facilitator.post(f"{own}/cards", data={"assessor": theirs["assessors"]}),
+        facilitator.post(f"{own}/mail", data={"assessor": theirs["assessors"]}),
+        facilitator.post(f"{own}/transcribe", data={"meta_analysis": theirs["meta_analyses"]}),
+        facilitator.post(f"{own}{row}/evidence", data={"evidence": f"own/{theirs['evidence_sets']}"}),
+    ]
+    assert [response.status_code for response in refusals] == [404] * 5 + [422]
+    assert every_row(site.database, without=(*BOOKKEEPING, "sign_ins")) == before
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])

@@ -8,7 +8,7 @@ import pytest
 from pydantic import TypeAdapter
 
 from tare.analysis.models import Run, RunFile
-from tare.analysis.runs import DRAWS_FILE, is_outdated
+from tare.analysis.runs import DRAWS_FILE
 from tare.cli.server import open_database
 from tare.db.base import Json
 from tare.db.tables import all_tables
@@ -16,7 +16,9 @@ from tare.errors import InputError
 from tare.operations.archive import tables
 from tare.operations.archive.reading import Limits, read_archive
 from tare.reports.archive import unzipped, zipped
+from tare.results.stored import changes_since
 from tare.settings import Settings
+from tare.worker import KINDS
 from tests.support.contents import every_row, rows_of_review
 from tests.support.site import Site, text_of
 from tests.support.whole_review import whole_review
@@ -24,6 +26,7 @@ from tests.support.whole_review import whole_review
 
 def test_every_table_is_either_carried_or_left_for_a_reason():
     assert sorted([*tables.CARRIED, *tables.LEFT]) == sorted(all_tables().tables)
+    assert set(tables.JOB_SUBJECTS) == set(KINDS)
     for place, table in enumerate(tables.carried_tables()):
         for key in table.foreign_keys:
             referred = key.column.table.name
@@ -101,7 +104,7 @@ def test_a_review_arrives_whole_on_another_server_with_the_other_engine(site, po
         assert arrived == sent
         assert rows_of_review(database, 2) == local
         with database.reading() as db:
-            assert not is_outdated(db, db.get(Run, 3))
+            assert not changes_since(db, db.get(Run, 3))
 
 
 def edited(files, table, change):
@@ -172,8 +175,9 @@ def test_a_damaged_or_forged_archive_is_refused_and_leaves_nothing_behind(site):
 
 def test_an_archive_past_a_limit_is_refused_before_it_is_unpacked():
     manifest = {"kind": "tare-review", "format": 1, "release": "0", "rows": {"reviews": 1}}
-    for padding, rows in ((2_000_000, 0), (0, 11)):
+    cases = ((3_000_000, 0, "at most 2 MB"), (0, 11, "and 10 rows"), (1_500_000, 0, "is over 1 MB"))
+    for padding, rows, reason in cases:
         manifest["rows"]["answers"] = rows
         content = zipped({"manifest.json": json.dumps(manifest).encode(), "reviews.jsonl": b" " * padding})
-        with pytest.raises(InputError, match="at most 1 MB and 10 rows"):
-            read_archive(io.BytesIO(content), Limits(1, 10, ""))
+        with pytest.raises(InputError, match=reason):
+            read_archive(io.BytesIO(content), Limits(2, 10, 1, ""))

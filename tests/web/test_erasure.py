@@ -4,11 +4,12 @@ import zipfile
 from sqlalchemy import select
 
 from tare.analysis.models import Run
-from tare.analysis.runs import is_outdated, start_run
+from tare.analysis.runs import start_run
 from tare.audit.models import Action
 from tare.elicitation.models import Assessor
 from tare.elicitation.names import scrubber
 from tare.pipeline.fit import fit
+from tare.results.stored import changes_since
 from tests.support.contents import every_row, rows_of_review
 from tests.support.site import text_of
 from tests.support.staff import events
@@ -48,7 +49,7 @@ def test_erasure_leaves_no_trace_of_the_name_and_changes_no_figure(site):
     assert not log.exists() or b"quillwort" not in log.read_bytes().lower()
     assert traces(site.database, "quillwort") == []
     with site.database.reading() as db:
-        assert [is_outdated(db, run) for run in db.scalars(select(Run))] == [False] * 3
+        assert [changes_since(db, run) for run in db.scalars(select(Run))] == [[]] * 3
         run = db.get(Run, 2)
         assert sum(opinion.assessor == "A01" for opinion in run.snapshot.opinions) == 4
         assert run.snapshot.opinions[0].rationale.startswith("Made up. A01 (A01) saw")

@@ -8,7 +8,7 @@ from fastapi.openapi.utils import get_openapi
 from sqlalchemy import select
 
 from tare.analysis.models import Run, RunFile
-from tare.analysis.runs import DRAWS_FILE, RUN_JOBS, find_run, is_outdated
+from tare.analysis.runs import DRAWS_FILE, RUN_JOBS, find_run
 from tare.api import schemas
 from tare.api.access import Reader, TokenHolder
 from tare.audit.models import Action
@@ -17,8 +17,8 @@ from tare.domain.snapshot import Snapshot
 from tare.jobs.service import jobs_for
 from tare.reports.datasets.base import Dataset
 from tare.reports.headline import cautions
-from tare.reports.pack.contents import datasets_of
 from tare.reports.pack.records import DRAWS, draws_dataset
+from tare.results.stored import StoredRun, changes_since, stored_run
 from tare.reviews.access import Access, or_404
 from tare.reviews.models import Membership, MetaAnalysisRow
 from tare.sampling.draws import from_bytes
@@ -106,21 +106,22 @@ OwnRun = Annotated[Run, Depends(_run)]
 @router.get(_RUN, response_model_exclude_none=True)
 def get_run(access: Reader, run: OwnRun) -> schemas.RunDetail:
     """A run's progress and its result, in the shape that `tare analyse --json` prints."""
-    jobs = jobs_for(access.db, RUN_JOBS, run.id)
+    jobs, stored = jobs_for(access.db, RUN_JOBS, run.id), stored_run(access.db, run)
+    snapshot, result = stored.snapshot, stored.result
     detail = schemas.RunDetail(
         id=run.id,
         meta_analysis_id=run.meta_analysis_id,
         meta_analysis=run.meta_analysis.title,
         number=run.number,
         created_at=run.created_at,
-        has_result=run.result is not None,
-        outdated=is_outdated(access.db, run),
-        simulated=run.snapshot.simulated,
-        cautions=cautions(run.snapshot, run.result) if run.result else [],
+        has_result=result is not None,
+        outdated=bool(changes_since(access.db, run, stored)),
+        simulated=snapshot.simulated,
+        cautions=cautions(snapshot, result) if result else [],
         jobs=[schemas.JobSummary(title=job.title, state=job.state, message=job.message) for job in jobs],
-        result=run.result,
+        result=result,
     )
-    if run.result:
+    if result:
         _record(access, _part_of(run, "result"))
     return detail
 
@@ -128,28 +129,28 @@ def get_run(access: Reader, run: OwnRun) -> schemas.RunDetail:
 @router.get(f"{_RUN}/snapshot")
 def get_snapshot(access: Reader, run: OwnRun) -> Snapshot:
     """Everything that the run depended on. Assessors appear only by pseudonym."""
-    snapshot = run.snapshot
+    snapshot = stored_run(access.db, run).snapshot
     _record(access, _part_of(run, "snapshot"))
     return snapshot
 
 
 @router.get(f"{_RUN}/tables")
-def list_tables(run: OwnRun) -> list[schemas.TableSummary]:
+def list_tables(access: Reader, run: OwnRun) -> list[schemas.TableSummary]:
     """The tidy tables that this run has. They are the CSV files of its pack."""
-    snapshot, result = _fitted(run)
-    datasets = [*datasets_of(snapshot, result), *([DRAWS] if result.stan and result.stan.fits else [])]
+    stored, result = _fitted(access, run)
+    datasets = [*stored.datasets, *([DRAWS] if result.stan and result.stan.fits else [])]
     return [schemas.TableSummary(**_about(dataset)) for dataset in datasets]
 
 
 @router.get(f"{_RUN}/tables/{{name}}")
 def get_table(access: Reader, run: OwnRun, name: Annotated[str, Path(examples=["results"])]) -> schemas.Table:
     """One table. Its rows make a data frame as they are."""
-    snapshot, result = _fitted(run)
+    stored, _ = _fitted(access, run)
     if name == DRAWS.name:
-        stored = access.db.scalar(select(RunFile.content).filter_by(run_id=run.id, name=DRAWS_FILE))
-        dataset = draws_dataset(snapshot, from_bytes(or_404(stored)))
+        draws = access.db.scalar(select(RunFile.content).filter_by(run_id=run.id, name=DRAWS_FILE))
+        dataset = draws_dataset(stored.snapshot, from_bytes(or_404(draws)))
     else:
-        dataset = or_404(next((each for each in datasets_of(snapshot, result) if each.name == name), None))
+        dataset = or_404(next((each for each in stored.datasets if each.name == name), None))
     rows = [dict(zip(dataset.columns, row, strict=True)) for row in dataset.rows]
     table = schemas.Table(**_about(dataset), rows=rows)
     _record(access, _part_of(run, name))
@@ -160,10 +161,11 @@ def _about(dataset: Dataset) -> dict[str, Any]:
     return {"name": dataset.name, "description": dataset.description, "columns": dataset.columns}
 
 
-def _fitted(run: Run) -> tuple[Snapshot, Result]:
-    if run.result is None:
+def _fitted(access: Access, run: Run) -> tuple[StoredRun, Result]:
+    stored = stored_run(access.db, run)
+    if stored.result is None:
         raise HTTPException(409, "This run has no figures yet. Its jobs show its progress.")
-    return run.snapshot, run.result
+    return stored, stored.result
 
 
 def _part_of(run: Run, part: str) -> str:

@@ -1,9 +1,9 @@
 """Reads the answers that count, as pseudonymous opinions for a snapshot."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
-from sqlalchemy import Select, exists, select
+from sqlalchemy import Select, exists, func, select
 from sqlalchemy.orm import Session, aliased
 
 from tare.domain.base import Normal
@@ -14,8 +14,7 @@ from tare.elicitation.names import Scrub, scrubber
 from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
 
 
-@dataclass(frozen=True)
-class Given:
+class Given(NamedTuple):
     """An assessor's latest word on one trial."""
 
     answer_id: int
@@ -28,10 +27,11 @@ class Given:
     exclusion: str
 
     def scrubbed(self, scrub: Scrub) -> "Given":
-        if not (self.reply.rationale or self.exclusion):
+        rationale, exclusion = scrub(self.reply.rationale), scrub(self.exclusion)
+        if (rationale, exclusion) == (self.reply.rationale, self.exclusion):
             return self
-        reply = self.reply.model_copy(update={"rationale": scrub(self.reply.rationale)})
-        return replace(self, reply=reply, exclusion=scrub(self.exclusion))
+        reply = self.reply.model_copy(update={"rationale": rationale})
+        return self._replace(reply=reply, exclusion=exclusion)
 
     @property
     def opinion(self) -> Opinion:
@@ -86,7 +86,7 @@ def answers_given(
         (trial_id, assessor_id): Given(
             answer_id, assessors[assessor_id], trials[trial_id], reply, curves[sheet_id], *rest
         )
-        for trial_id, assessor_id, sheet_id, answer_id, reply, *rest in db.execute(answers)
+        for trial_id, assessor_id, sheet_id, answer_id, reply, *rest in db.execute(answers).all()
         # On PostgreSQL an assessor or a trial may have been added since the queries above.
         if sheet_id in curves and assessor_id in assessors and trial_id in trials
     }
@@ -116,12 +116,14 @@ def gathered(
         return (), None
     given = answers_given(db, row, up_to_round=up_to_round)
     # Opinions on a low-risk trial are kept, but count only while the facilitator asks for them.
-    wanted = [g for g in given if g.trial.value.at_risk or row.options.opinion_on_low_risk]
+    asked_about = {trial for trial in row.trials if trial.value.at_risk or row.options.opinion_on_low_risk}
+    wanted = [g for g in given if g.trial in asked_about]
     # Analysts read a snapshot's reasons, and must not learn from them who the assessors are.
     scrub = scrubber(assessors)
     opinions = [g.scrubbed(scrub) for g in wanted if g.reply.verdict is Verdict.OPINION]
     of_trials = TrialRow.meta_analysis_id == row.id, ~TrialRow.removed
-    asked = Counter(db.scalars(select(Assignment.assessor_id).join(Assignment.trial).where(*of_trials)))
+    loads = select(Assignment.assessor_id, func.count()).join(Assignment.trial).where(*of_trials)
+    asked = dict(db.execute(loads.group_by(Assignment.assessor_id)).all())
     answered = Counter(g.assessor.id for g in given)
     verdicts = Counter(g.reply.verdict for g in given)
     workshop = Workshop(

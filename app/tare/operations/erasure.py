@@ -1,7 +1,6 @@
 """Deletes a review, or an assessor's identity."""
 
-
-from sqlalchemy import delete, select
+from sqlalchemy import delete, select, update
 from sqlalchemy.orm import Session
 
 from tare.accounts.service import acting
@@ -40,10 +39,13 @@ def erase_assessor(access: Access, assessor: Assessor) -> None:
             each.feedback = each.feedback.model_copy(update={"comment": comment})
     access.review.description = scrub(access.review.description)
     # A run hides only the names that the panel holds, so this one would get through from now on.
-    in_review = select(Answer).join(Answer.assignment).join(Assessor).filter_by(review_id=access.review_id)
-    for answer in db.scalars(in_review):
-        answer.exclusion = scrub(answer.exclusion)
-        answer.reply = answer.reply.model_copy(update={"rationale": scrub(answer.reply.rationale)})
+    answers = select(Answer.id, Answer.reply, Answer.exclusion).join(Answer.assignment).join(Assessor)
+    for answer_id, reply, exclusion in db.execute(answers.filter_by(review_id=access.review_id)).all():
+        if (scrub(reply.rationale), scrub(exclusion)) != (reply.rationale, exclusion):
+            scrubbed = reply.model_copy(update={"rationale": scrub(reply.rationale)})
+            db.execute(
+                update(Answer).filter_by(id=answer_id).values(reply=scrubbed, exclusion=scrub(exclusion))
+            )
     for run in runs_of(access):
         _scrub_run(db, run, scrub)
     revoke(access, assessor)

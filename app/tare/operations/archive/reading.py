@@ -17,14 +17,18 @@ Rows = dict[str, list[dict[str, Any]]]
 class Limits(NamedTuple):
     megabytes: int
     rows: int
+    megabytes_a_row: int
     remedy: str
 
 
 # Other people's saves wait while an import is stored, so a browser's must be brief.
-BROWSER_LIMITS = Limits(200, 100_000, "An administrator can add a larger one with: tare import")
-COMMAND_LINE_LIMITS = Limits(2_000, 5_000_000, "Move the whole server with tare backup and tare restore.")
+BROWSER_LIMITS = Limits(200, 100_000, 20, "An administrator can add a larger one with: tare import")
+COMMAND_LINE_LIMITS = Limits(
+    2_000, 5_000_000, 200, "Move the whole server with tare backup and tare restore."
+)
 
 _MANIFEST_BYTES = 100_000
+_FAULTS_LISTED = 1000
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError, ValueError)
 
 
@@ -37,7 +41,7 @@ def read_archive(file: IO[bytes], limits: Limits) -> Rows:
         with zipfile.ZipFile(file) as archive:
             manifest = _manifest(archive)
             _check_size(archive, manifest, limits)
-            return {t.name: _rows(archive, t, manifest.rows.get(t.name, 0)) for t in carried_tables()}
+            return {t.name: _rows(archive, t, manifest.rows.get(t.name, 0), limits) for t in carried_tables()}
     except InputError:
         raise
     except _UNREADABLE as error:
@@ -71,20 +75,27 @@ def _check_size(archive: zipfile.ZipFile, manifest: Manifest, limits: Limits) ->
         )
 
 
-def _rows(archive: zipfile.ZipFile, table: Table, expected: int) -> list[dict[str, Any]]:
+def _rows(archive: zipfile.ZipFile, table: Table, expected: int, limits: Limits) -> list[dict[str, Any]]:
     name, model = f"{table.name}.jsonl", row_model(table)
     rows: list[dict[str, Any]] = []
     if name in archive.namelist():
         with archive.open(name) as file:
-            for line in file:
+            longest = limits.megabytes_a_row * 10**6
+            while len(rows) <= expected and (line := file.readline(longest)):
+                if len(line) >= longest:
+                    raise InputError(f"A row of {name} is over {limits.megabytes_a_row} MB. {limits.remedy}")
                 try:
-                    rows.append(dict(model.model_validate_json(line)))
+                    rows.append(vars(model.model_validate_json(line)))
                 except ValidationError as error:
-                    first = error.errors()[0]
-                    where = f"{name}, line {len(rows) + 1}, {'.'.join(map(str, first['loc']))[:100]}"
-                    raise damaged(f"{where.rstrip(', ')}: {first['msg']}") from error
-                if len(rows) > expected:
-                    break
+                    raise damaged(f"{name}, line {len(rows) + 1}, {_first_fault(error)}") from error
     if len({row["id"] for row in rows}) != expected or len(rows) != expected:
         raise damaged(f"{name} does not have the {expected:,} rows that were written")
     return rows
+
+
+def _first_fault(error: ValidationError) -> str:
+    # Listing a forged row's faults could take more memory than the row did.
+    if error.error_count() > _FAULTS_LISTED:
+        return f"has {error.error_count():,} faults"
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))[:100] or 'as a whole'}: {first['msg']}"

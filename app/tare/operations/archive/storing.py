@@ -27,7 +27,7 @@ def store(db: Session, rows: Rows, facilitator: User) -> Review:
         return ids[table][old]
 
     for table in carried_tables():
-        fresh = [_renumbered(table, row, new_id) for row in rows[table.name]]
+        fresh = _renumbered(table, rows[table.name], new_id)
         adding = insert(table).returning(table.c.id, sort_by_parameter_order=True)
         try:
             added = db.scalars(adding, fresh).all() if fresh else []
@@ -47,23 +47,25 @@ def store(db: Session, rows: Rows, facilitator: User) -> Review:
     return access.review
 
 
-def _renumbered(table: Table, row: dict[str, Any], new_id: NewId) -> dict[str, Any]:
-    fresh = {name: value for name, value in row.items() if name != "id"}
-    for name, value in fresh.items():
-        referred = referred_table(table.c[name])
-        if referred is not None and referred.name in LEFT:
-            fresh[name] = None
-        elif referred is not None and (value is not None or referred.name == "reviews"):
-            # Without a review, a row would belong to the whole site.
-            fresh[name] = new_id(referred.name, value)
-        elif value is not None and (table.name, name) in HIDDEN_REFERENCES:
-            fresh[name] = HIDDEN_REFERENCES[table.name, name](value, new_id)
+def _renumbered(table: Table, rows: list[dict[str, Any]], new_id: NewId) -> list[dict[str, Any]]:
+    fresh = [{name: value for name, value in row.items() if name != "id"} for row in rows]
+    for column in table.columns:
+        name, referred = column.name, referred_table(column)
+        hidden = HIDDEN_REFERENCES.get((table.name, name))
+        for row in fresh if hidden or referred is not None else ():
+            if referred is not None and referred.name in LEFT:
+                row[name] = None
+            elif referred is not None and (row[name] is not None or referred.name == "reviews"):
+                # Without a review, a row would belong to the whole site.
+                row[name] = new_id(referred.name, row[name])
+            elif hidden:
+                row[name] = hidden(row, new_id)
     return fresh
 
 
 def _tidy(rows: Rows) -> None:
     for job in rows["jobs"]:
-        # An import starts no work. The run's page offers to try again.
+        # An import starts no work. The job's page offers to try again.
         if job["state"] in (JobState.QUEUED, JobState.RUNNING):
             job.update(state=JobState.CANCELLED, message="", fraction=None)
     trial_ids = {trial["id"] for trial in rows["trials"]}

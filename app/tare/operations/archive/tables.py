@@ -11,6 +11,7 @@ from tare.analysis.runs import DRAWS_FILE, RUN_JOBS
 from tare.db.base import Json, Utc
 from tare.db.tables import all_tables
 from tare.elicitation.models import Plan
+from tare.evidence.library import FIT
 
 # Raise this when an earlier archive would be read wrongly, and keep a file of the new format for the tests.
 FORMAT = 1
@@ -46,9 +47,11 @@ LEFT = {
     "failures": "Counts of wrong passwords belong to a server.",
     "workers": "Workers belong to a server.",
 }
+# The table that each kind of job works on.
+JOB_SUBJECTS = {kind.name: "runs" for kind in RUN_JOBS} | {FIT.name: "evidence_sets"}
 # Where only some rows are carried: the column that tells, and its values.
 ONLY = {
-    "jobs": ("kind", tuple(kind.name for kind in RUN_JOBS)),
+    "jobs": ("kind", tuple(JOB_SUBJECTS)),
     "run_files": ("name", (DRAWS_FILE,)),
 }
 
@@ -56,16 +59,17 @@ ONLY = {
 NewId = Callable[[str, int], int]
 
 
-def _renumbered_plan(plan: Plan, new_id: NewId) -> Plan:
-    if plan.trial_ids is None:
+def _renumbered_plan(workshop: Mapping[str, Any], new_id: NewId) -> Plan | None:
+    plan: Plan | None = workshop["plan"]
+    if plan is None or plan.trial_ids is None:
         return plan
     return plan.model_copy(update={"trial_ids": tuple(new_id("trials", each) for each in plan.trial_ids)})
 
 
-# Ids that no foreign key declares.
-HIDDEN_REFERENCES: Mapping[tuple[str, str], Callable[[Any, NewId], Any]] = {
+# Ids that no foreign key declares, each with the function that gives a row's new value.
+HIDDEN_REFERENCES: Mapping[tuple[str, str], Callable[[Mapping[str, Any], NewId], Any]] = {
     ("workshops", "plan"): _renumbered_plan,
-    ("jobs", "subject_id"): lambda run_id, new_id: new_id("runs", run_id),
+    ("jobs", "subject_id"): lambda job, new_id: new_id(JOB_SUBJECTS[job["kind"]], job["subject_id"]),
 }
 
 
@@ -106,9 +110,7 @@ def in_review(table: Table, review_id: int) -> ColumnElement[bool]:
 @cache
 def row_model(table: Table) -> type[BaseModel]:
     """Writes a row as JSON, and reads one back only if both databases would take it."""
-    config = ConfigDict(
-        extra="forbid", allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64", strict=False
-    )
+    config = ConfigDict(extra="forbid", allow_inf_nan=False, ser_json_bytes="base64", val_json_bytes="base64")
     fields: dict[str, Any] = {column.name: _field(column) for column in table.columns}
     return create_model(table.name, __config__=config, **fields)
 
