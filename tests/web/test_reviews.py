@@ -1,11 +1,11 @@
 import pytest
 from sqlalchemy import select
-from tare.pipeline.fit import fit
 
 from tare.analysis.models import Run
-from tare.analysis.runs import is_outdated
 from tare.audit.models import Action, AuditEvent
 from tare.domain.methods import Method
+from tare.pipeline.fit import fit
+from tare.results.stored import changes_since
 from tests.support.reference import reference_snapshot
 from tests.support.site import made_up_meta_analysis, text_of
 
@@ -40,12 +40,12 @@ def test_a_run_keeps_the_inputs_that_it_started_with(site):
     facilitator = site.client("facilitator")
     facilitator.post(f"{row.url}/runs", follow_redirects=False)
     with site.database.reading() as db:
-        assert not is_outdated(db, db.scalar(select(Run)))
+        assert not changes_since(db, db.scalar(select(Run)))
     facilitator.post(f"{row.url}/evidence", data={"evidence": "robes-mortality"})
     site.run_jobs()
     with site.database.reading() as db:
         run = db.scalar(select(Run))
-        assert is_outdated(db, run)
+        assert changes_since(db, run)
         assert run.snapshot.evidence.name == "robes-subjective"
         assert run.result.results[Method.EVIDENCE] == fit(run.snapshot).results[Method.EVIDENCE]
 

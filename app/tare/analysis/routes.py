@@ -1,5 +1,6 @@
 """A meta-analysis with its first results, the choice of evidence, and starting a run."""
 
+from functools import lru_cache
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -49,13 +50,15 @@ def show_meta_analysis(request: Request, access: Member, meta_analysis_id: Id) -
         arms_heading=arms_heading(value),
         evidence_options=[("", "No evidence"), *((key, each.title) for key, each in suitable.items())],
         form=Form({"evidence": [key for key, each in suitable.items() if each == row.evidence]}),
-        **_first_look(snapshot),
+        **_first_look(snapshot.model_dump_json()),
     )
     access.sees_results()
     return response
 
 
-def _first_look(snapshot: Snapshot) -> dict[str, Any]:
+@lru_cache(maxsize=8)
+def _first_look(snapshot_json: str) -> dict[str, Any]:
+    snapshot = Snapshot.model_validate_json(snapshot_json)
     trials = snapshot.meta_analysis.trials
     try:
         result = fit(snapshot)

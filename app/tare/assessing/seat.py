@@ -6,7 +6,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, contains_eager
 
 from tare.audit.service import Actor
 from tare.domain.base import Normal
@@ -86,9 +86,10 @@ class Sitting:
     def tasks(self) -> dict[Stage, list[Task]]:
         own = Assignment.assessor_id == self.assessor.id
         current = (SheetVersion.trial_id == TrialRow.id) & (SheetVersion.version == TrialRow.sheet_version)
-        assignments = select(Assignment, TrialRow, SheetVersion.curve.is_not(None)).join(Assignment.trial)
+        assignments = select(Assignment, SheetVersion.curve.is_not(None)).join(Assignment.trial)
         assignments = (
             assignments.join(SheetVersion, current)
+            .options(contains_eager(Assignment.trial))
             .where(own, ~TrialRow.removed)
             .order_by(Assignment.position)
         )
@@ -101,9 +102,10 @@ class Sitting:
             SheetVersion.curve,
         )
         given = given.join(Answer.assignment).join(Answer.sheet).where(own, Answer.current)
-        answers = {(answer.assignment_id, answer.round): answer for answer in self.db.execute(given)}
+        answers = {(answer.assignment_id, answer.round): answer for answer in self.db.execute(given).all()}
         tasks: dict[Stage, list[Task]] = {stage: [] for stage in Stage}
-        for assignment, trial, has_curve in self.db.execute(assignments):
+        for assignment, has_curve in self.db.execute(assignments).all():
+            trial = assignment.trial
             if assignment.strategy.shows_evidence and not has_curve:
                 continue
             first_reply = None

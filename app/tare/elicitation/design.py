@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tare.domain.opinions import Strategy
 
@@ -26,8 +27,7 @@ class Seat:
     may_use: frozenset[Strategy]
 
 
-@dataclass(frozen=True)
-class Deal:
+class Deal(NamedTuple):
     assessor_id: int
     trial_id: int
     strategy: Strategy
@@ -58,9 +58,11 @@ def deal(
     for place, seat in enumerate(seats):
         own = []
         for turn, trial in enumerate(cycle):
+            if (seat.id, trial.id) in dealt:
+                continue
             start = (place + turn) % len(trial.strategies)
             rotation = [s for s in trial.strategies[start:] + trial.strategies[:start] if s in seat.may_use]
-            if rotation and (seat.id, trial.id) not in dealt:
+            if rotation:
                 strategy = min(rotation, key=lambda s: (on_trial[trial.id, s], by_assessor[seat.id, s]))
                 on_trial[trial.id, strategy] += 1
                 by_assessor[seat.id, strategy] += 1

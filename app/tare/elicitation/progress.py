@@ -1,10 +1,11 @@
 """Who has answered what. Nothing here reads an answer's values."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from tare.domain.opinions import Strategy
@@ -62,23 +63,27 @@ class Progress:
 
     def ticks(self, stage: Stage) -> dict[int, list[bool]]:
         """For each assessor, whether each of their trials in the stage is done."""
+        if stage is not Stage.SECOND_ROUND:
+            return self._first_round[stage]
         ticks: dict[int, list[bool]] = {key: [] for key in self.assessors}
-        strategies = {strategy for strategy in Strategy if Stage.of(strategy) is stage}
+        revisitable = {(key, s) for key, a in self.assessors.items() for s in Strategy if may_revisit(a, s)}
         for cell in self.cells:
-            if cell.strategy in strategies:
-                ticks[cell.assessor_id].append(cell.answered)
-            elif (
-                not strategies
-                and cell.gave_opinion
-                and may_revisit(self.assessors[cell.assessor_id], cell.strategy)
-            ):
+            if cell.gave_opinion and (cell.assessor_id, cell.strategy) in revisitable:
                 ticks[cell.assessor_id].append(cell.revisited)
+        return ticks
+
+    @cached_property
+    def _first_round(self) -> dict[Stage, dict[int, list[bool]]]:
+        ticks: dict[Stage, dict[int, list[bool]]] = {s: {key: [] for key in self.assessors} for s in Stage}
+        by_strategy = {strategy: ticks[Stage.of(strategy)] for strategy in Strategy}
+        for cell in self.cells:
+            by_strategy[cell.strategy][cell.assessor_id].append(cell.answered)
         return ticks
 
     def tally(self, stage: Stage) -> tuple[int, int]:
         """Answers given, and answers asked for."""
-        counts = Counter(tick for ticks in self.ticks(stage).values() for tick in ticks)
-        return counts[True], counts.total()
+        ticks = self.ticks(stage).values()
+        return sum(map(sum, ticks)), sum(map(len, ticks))
 
     def cover(self) -> dict[tuple[int, Strategy], Cover]:
         cover: dict[tuple[int, Strategy], Cover] = defaultdict(Cover)
@@ -96,26 +101,17 @@ class Progress:
 
 def progress_of(db: Session, review_id: int | None, *, only: Assessor | None = None) -> Progress:
     assessors = {assessor.id: assessor for assessor in ([only] if only else panel(db, review_id))}
-    own = Assignment.assessor_id.in_(assessors), ~TrialRow.removed
-    counted = (
-        select(
-            Answer.assignment_id, Answer.round, (Answer.verdict == Verdict.OPINION) & (Answer.exclusion == "")
-        )
-        .join(Answer.assignment)
+    answered = func.coalesce(SheetVersion.basis == TrialRow.basis, False)
+    gave_opinion = answered & (Answer.verdict == Verdict.OPINION) & (Answer.exclusion == "")
+    query = (
+        select(Assignment.id, Assignment.assessor_id, Assignment.trial_id, Assignment.strategy)
+        .add_columns(answered, gave_opinion, answered & (Answer.round == 2))
         .join(Assignment.trial)
-        .join(Answer.sheet)
-        .where(*own, Answer.current, SheetVersion.basis == TrialRow.basis)
-        .order_by(Answer.round)
+        .outerjoin(Answer, (Answer.assignment_id == Assignment.id) & Answer.current)
+        .outerjoin(Answer.sheet)
+        .where(Assignment.assessor_id.in_(assessors), ~TrialRow.removed)
+        .order_by(Assignment.position, answered, Answer.round)
     )
-    connection = db.connection()
-    answers = {
-        key: (bool(gave_opinion), number == 2) for key, number, gave_opinion in connection.execute(counted)
-    }
-    assignments = select(Assignment.id, Assignment.assessor_id, Assignment.trial_id, Assignment.strategy)
-    cells = [
-        Cell(key, assessor_id, trial_id, strategy, key in answers, *answers.get(key, (False, False)))
-        for key, assessor_id, trial_id, strategy in connection.execute(
-            assignments.join(Assignment.trial).where(*own).order_by(Assignment.position)
-        )
-    ]
-    return Progress(assessors, states_of(db, review_id), cells)
+    # An assignment has a row for each round, and the last that counts replaces the others.
+    cells = {cell.assignment_id: cell for cell in map(Cell._make, db.connection().execute(query).all())}
+    return Progress(assessors, states_of(db, review_id), list(cells.values()))

@@ -1,0 +1,1 @@
+"""Times Tare against its peers. Run `python -m benchmarks --help`."""

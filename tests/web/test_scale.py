@@ -1,0 +1,16 @@
+import pytest
+
+from benchmarks.inputs import meta_analysis
+from tests.support.crowded import add_reviews, crowded_review, queries_for
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_no_page_asks_the_database_more_often_as_a_site_grows(site):
+    def counted(trials, assessors):
+        crowd = crowded_review(site, meta_analysis(1, trials), assessors)
+        site.run_jobs()
+        return queries_for(site, crowd)
+
+    small = counted(6, 3)
+    add_reviews(site, 3)
+    assert counted(9, 6) == small
