@@ -35,8 +35,10 @@ def _file(form: Form) -> File | None:
 
 
 @router.get("/new")
-def new_set_form(request: Request, access: Facilitator, copy: str = "") -> Response:
-    values: dict[str, object] = {"measure": Measure.ODDS_RATIO}
+def new_set_form(
+    request: Request, access: Facilitator, copy: str = "", measure: str = Measure.ODDS_RATIO, unit: str = ""
+) -> Response:
+    values: dict[str, object] = {"measure": measure, "unit": unit}
     if model := library.usable(access).get(copy):
         values = {"measure": model.measure, "unit": model.unit, "source": f"Adapted from: {model.source}"}
         for number, profile in enumerate(PROFILES_AT_RISK):
