@@ -13,7 +13,7 @@ from tare.domain.mixture import MixtureOptions
 from tare.domain.options import Options, TauFamily, TauPrior
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
-from tare.errors import InputError
+from tare.errors import InputError, StanError
 from tare.importers.evidence import read_evidence
 from tare.importers.files import File, PathName, load, load_one
 from tare.importers.opinions import read_opinions
@@ -102,11 +102,11 @@ def run(
         result = result.model_copy(
             update={"robustness": check_robustness(snapshot, result) if result.results else None}
         )
+    if out:
+        result, draws = _confirmed(snapshot, result, progress)
     if engine == "stan":
-        from tare.sampling.confirm import confirm, with_stan_figures
+        from tare.sampling.confirm import with_stan_figures
 
-        if out:
-            draws = confirm(snapshot, result, progress)[1]
         result = with_stan_figures(snapshot, result, progress)
     if snapshot.options.mixture:
         from tare.sampling.mixture import fit_mixture
@@ -120,6 +120,19 @@ def run(
     # A result travels without its snapshot, and must still say which rows were left out or added up.
     notes = dict.fromkeys((*snapshot.meta_analysis.import_choices, *result.notes))
     return result.model_copy(update={"notes": tuple(notes)})
+
+
+def _confirmed(snapshot: Snapshot, result: Result, progress: Progress) -> tuple[Result, "Draws | None"]:
+    """As in the browser, a pack has Stan's check and draws, and the exact figures stand if Stan fails."""
+    from tare.sampling.confirm import confirm
+
+    try:
+        check, draws = confirm(snapshot, result, progress)
+    except StanError:
+        # The reason may name the user's folders, so it stays out of the pack.
+        note = "Stan could not run, so there is no check by it and no draws. `--engine stan` says why."
+        return result.model_copy(update={"notes": (*result.notes, note)}), None
+    return result.model_copy(update={"stan": check}), draws
 
 
 def fit_evidence(
