@@ -14,7 +14,8 @@ from tare.domain.judgements import Domain
 from tare.domain.opinions import Strategy
 from tare.elicitation import answers
 from tare.elicitation.models import Assignment, Stage
-from tare.elicitation.opinions import answers_given
+from tare.elicitation.names import scrubber
+from tare.elicitation.opinions import answers_given, panel
 from tare.elicitation.questions import question_for
 from tare.elicitation.replies import VERDICT_LABELS, distribution_of, form_values, in_brief, read_reply
 from tare.elicitation.scale import Scale
@@ -98,14 +99,19 @@ def _trial_page(
 
 
 def _peers(seat: Sitting, trial: TrialRow) -> list[Peer]:
-    peers = []
+    peers, scrub = [], scrubber(panel(seat.db, seat.assessor.review_id), anonymous=True)
     for given in answers_given(seat.db, trial.meta_analysis, up_to_round=1, trial_ids=[trial.id]):
         # An answer on a curve would show the curve to somebody who may still give a plain one.
         hidden = given.reply.strategy.shows_evidence and not seat.assessor.plain_final_at
         bias = distribution_of(given.reply, trial.meta_analysis.measure, given.curve)
         if bias and not hidden and not given.exclusion:
             peers.append(
-                Peer(bias, given.reply.rationale, given.assessor is seat.assessor, given.assessor.simulated)
+                Peer(
+                    bias,
+                    scrub(given.reply.rationale),
+                    given.assessor is seat.assessor,
+                    given.assessor.simulated,
+                )
             )
     return sorted(peers, key=lambda peer: (peer.bias.mean, peer.bias.sd, peer.rationale))
 

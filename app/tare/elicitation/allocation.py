@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import ColumnElement, delete, exists, func, insert, select
 
 from tare.audit.models import Action
 from tare.domain.opinions import Strategy
@@ -19,12 +19,15 @@ from tare.reviews.models import MetaAnalysisRow, Review, TrialRow
 
 @dataclass(frozen=True)
 class Proposal:
-    """What a plan would do. Once a stage has opened it only adds, so no answer is disturbed."""
+    """What a plan would do."""
 
     candidates: list[Candidate]
     # As things would stand afterwards.
     progress: Progress
     new: list[Deal]
+    # So that no answer is disturbed once a stage has opened, nor any printed form while the plan stands.
+    only_adds: bool
+    voids_printed_forms: bool
 
 
 def needing_opinion(row: MetaAnalysisRow) -> list[TrialRow]:
@@ -51,10 +54,20 @@ def candidates(review: Review, plan: Plan) -> list[Candidate]:
     return found
 
 
-def propose(access: Access, plan: Plan) -> Proposal:
-    now = progress_of(access.db, access.review_id)
-    kept = now.cells if has_begun(now.states) else []
+def _own(access: Access) -> ColumnElement[bool]:
+    return Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
+
+
+def propose(access: Access, plan: Plan, *, new_trials: bool = True) -> Proposal:
+    db = access.db
+    now = progress_of(db, access.review_id)
+    printed = bool(db.scalar(select(exists().where(_own(access), Assignment.printed_version.is_not(None)))))
+    only_adds = has_begun(now.states) or (printed and plan == workshop_of(db, access.review_id).plan)
+    kept = now.cells if only_adds else []
     usable, trials = now.usable(), candidates(access.review, plan)
+    if only_adds and not new_trials:
+        allocated = {cell.trial_id for cell in kept}
+        trials = [trial for trial in trials if trial.id in allocated]
     existing = [
         Deal(
             c.assessor_id,
@@ -67,20 +80,25 @@ def propose(access: Access, plan: Plan) -> Proposal:
     seats = [Seat(key, may_use) for key, may_use in usable.items() if not now.assessors[key].left_at]
     new = deal(trials, seats, existing, plan.seed)
     cells = [Cell(0, d.assessor_id, d.trial_id, d.strategy, False, False, False) for d in new]
-    return Proposal(trials, Progress(now.assessors, now.states, kept + cells), new)
+    progress = Progress(now.assessors, now.states, kept + cells)
+    return Proposal(trials, progress, new, only_adds, printed and not only_adds)
 
 
 def allocate(access: Access, plan: Plan) -> int:
     """Returns the number of new assignments."""
-    db, proposal = access.db, propose(access, plan)
+    proposal = propose(access, plan)
     if not proposal.candidates:
         raise InputError("No trial needs an opinion. Import trials with risk-of-bias judgements first.")
+    return _carry_out(access, plan, proposal)
+
+
+def _carry_out(access: Access, plan: Plan, proposal: Proposal) -> int:
+    db, own = access.db, _own(access)
     for row in access.review.meta_analyses:
         if any(trial.meta_analysis == row.id for trial in proposal.candidates):
             # Raises now, rather than in front of an assessor, if the outcome has no scale.
             bias_unit(row.value, row.options)
-    own = Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
-    if not has_begun(proposal.progress.states):
+    if not proposal.only_adds:
         db.execute(delete(Assignment).where(own))
     last = db.scalar(select(func.max(Assignment.position)).where(own)) or 0
     rows = [
@@ -99,10 +117,10 @@ def allocate(access: Access, plan: Plan) -> int:
 
 
 def follow_plan(access: Access) -> None:
-    """Brings newcomers into the allocation, if there is one."""
+    """Brings newcomers into any allocation. New trials wait, as their sheets may be unchecked."""
     plan = workshop_of(access.db, access.review_id).plan
-    if plan and candidates(access.review, plan):
-        allocate(access, plan)
+    if plan and (proposal := propose(access, plan, new_trials=False)).candidates:
+        _carry_out(access, plan, proposal)
 
 
 def reassign(access: Access, assignment: Assignment, strategy: Strategy) -> None:

@@ -36,7 +36,8 @@ def save(actor: Actor, assignment: Assignment, sent: Submission) -> Refusal | No
     if not sent.reply.strategy.shows_evidence and assignment.assessor.plain_final_at:
         refusal = Refusal.ALREADY_FINAL
     overtaken = any(answer.revision for answer in repeats) or not same_page
-    if not refusal and current and current.revision != sent.based_on and overtaken:
+    could_count = refusal in (None, Refusal.STAGE_CLOSED)
+    if could_count and current and current.revision != sent.based_on and overtaken:
         refusal = Refusal.NEWER_ANSWER
     if not (refusal and repeats):
         _store(actor, assignment, sent, current, refusal, transcribed=False)
@@ -55,8 +56,16 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
         raise InputError(f"{whose}: open {Stage.of(sent.reply.strategy, sent.round).phrase} first.")
     if refusal := _closed(StageState.OPEN if state is StageState.CLOSED else state, assignment, sent):
         raise InputError(f"{whose}: this answer cannot count, because {refusal.reason}.")
-    # Paper forms are typed in after the event, so a final plain answer may still arrive, but never change.
-    if plain and assessor.plain_final_at and current and not current.transcribed:
+    if sent.sheet.basis != assignment.trial.basis:
+        raise InputError(
+            f"{whose}: the trial's judgements or scale have changed since they saw its sheet. "
+            "Ask them again, on their device or on newly printed forms."
+        )
+    same_question = current is not None and current.sheet.basis == sent.sheet.basis
+    if transcribed and current and same_question and not current.transcribed:
+        raise InputError(f"{whose}: they have answered themselves. Leave that one out.")
+    # Paper forms are typed in after the event, so a final plain answer may still arrive, or be retyped.
+    if plain and assessor.plain_final_at and current and not (current.transcribed and same_question):
         raise InputError(f"{whose}: this answer cannot change, because {Refusal.ALREADY_FINAL.reason}.")
     if not plain:
         if sent.sheet.curve is None:
@@ -68,10 +77,10 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
 
 def accept(actor: Actor, refused: Answer) -> None:
     """Counts an answer that arrived while its stage was closed."""
-    later = select(Answer.id).filter_by(
-        assignment_id=refused.assignment_id, round=refused.round, current=True
-    )
-    if refused.refusal is not Refusal.STAGE_CLOSED or actor.db.scalar(later.where(Answer.id > refused.id)):
+    actor.db.refresh(refused.assignment.assessor, with_for_update={"key_share": True})
+    others = actor.db.scalars(_EARLIER, {"assignment": refused.assignment_id, "round": refused.round})
+    later = [a for a in others if a.id > refused.id and a.refusal in (None, Refusal.STAGE_CLOSED)]
+    if refused.refusal is not Refusal.STAGE_CLOSED or later:
         raise InputError(
             "Only an assessor's latest answer, sent while the stage was closed, can be accepted."
         )

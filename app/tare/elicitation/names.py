@@ -11,8 +11,8 @@ Scrub = Callable[[str], str]
 _TITLE = r"(?:Dr|Prof|Professor|Mr|Mrs|Ms|Miss|Mx)\.?"
 
 
-def scrubber(assessors: Iterable[Assessor]) -> Scrub:
-    """Replaces each full name or email address by its owner's pseudonym."""
+def scrubber(assessors: Iterable[Assessor], *, anonymous: bool = False) -> Scrub:
+    """Replaces each full name or email address by its owner's pseudonym, or by nobody's if `anonymous`."""
     pseudonyms = {
         _plain(text): assessor.pseudonym
         for assessor in assessors
@@ -20,7 +20,7 @@ def scrubber(assessors: Iterable[Assessor]) -> Scrub:
         # A one-letter name would match ordinary words.
         if len(text) > 1 and not assessor.simulated
     }
-    folded = {text.casefold(): pseudonym for text, pseudonym in pseudonyms.items()}
+    folded = {text.casefold(): pseudonym for text, pseudonym in pseudonyms.items() if not anonymous}
 
     @cache
     def pattern() -> re.Pattern[str]:

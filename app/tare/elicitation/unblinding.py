@@ -4,7 +4,7 @@ from typing import Any
 
 from anyio import to_thread
 from fastapi import Request
-from sqlalchemy import event, inspect, select
+from sqlalchemy import event, inspect, select, union_all
 from sqlalchemy.orm import Session
 
 from tare.accounts.access import STAFF_COOKIE
@@ -16,6 +16,12 @@ from tare.elicitation.assessors import ASSESSOR_COOKIE, signed_in_assessor
 from tare.elicitation.models import Assessor
 from tare.elicitation.opinions import panel
 from tare.reviews.models import Membership
+
+# Each review's team, and anybody who saw its results before leaving the team.
+_SIGHTED = union_all(
+    select(Membership.review_id, Membership.user_id),
+    select(AuditEvent.review_id, AuditEvent.user_id).filter_by(action=Action.RESULTS_FIRST_SEEN),
+).subquery()
 
 
 def _record(db: Session, assessor: Assessor, reason: str) -> None:
@@ -36,18 +42,26 @@ def _compare(db: Session, assessors: list[Assessor], users: list[User]) -> None:
             _record(db, assessor, "has the name or email address of somebody who can see the results")
 
 
-def _is_renamed(assessor: Assessor) -> bool:
-    return any(inspect(assessor).attrs[name].history.added for name in ("name", "email"))
+def _is_renamed(person: Assessor | User) -> bool:
+    return any(inspect(person).attrs[name].history.added for name in ("name", "email"))
+
+
+def _reviews_seen_by(db: Session, user: User) -> list[int]:
+    return list(db.scalars(select(_SIGHTED.c.review_id).where(_SIGHTED.c.user_id == user.id)))
 
 
 @event.listens_for(Session, "before_flush")
 def _compare_newcomers(db: Session, *_: Any) -> None:
     """Listening here catches every way into a team or a panel, in either order."""
-    renamed = (old for old in db.dirty if isinstance(old, Assessor) and _is_renamed(old))
-    assessors = [*(new for new in db.new if isinstance(new, Assessor)), *renamed]
+    renamed = [old for old in db.dirty if isinstance(old, Assessor | User) and _is_renamed(old)]
+    assessors = [each for each in (*db.new, *renamed) if isinstance(each, Assessor)]
     for review_id in {assessor.review_id for assessor in assessors}:
-        team = db.scalars(select(User).join(Membership).where(Membership.review_id == review_id))
-        _compare(db, [assessor for assessor in assessors if assessor.review_id == review_id], list(team))
+        sighted = select(_SIGHTED.c.user_id).where(_SIGHTED.c.review_id == review_id)
+        users = db.scalars(select(User).where(User.id.in_(sighted)))
+        _compare(db, [assessor for assessor in assessors if assessor.review_id == review_id], list(users))
+    for member in [each for each in renamed if isinstance(each, User)]:
+        for review_id in _reviews_seen_by(db, member):
+            _compare(db, panel(db, review_id), [member])
     for membership in [new for new in db.new if isinstance(new, Membership) and new.review_id]:
         user = db.get(User, membership.user_id) if membership.user_id else membership.user
         _compare(db, panel(db, membership.review_id), [user] if user else [])
@@ -63,11 +77,7 @@ def _check_browser(database: Database, staff_token: str, assessor_token: str) ->
     with database.reading() as db:
         assessor = signed_in_assessor(db, assessor_token)
         user = signed_in_user(db, staff_token) if assessor and not assessor.unblinded else None
-        if (
-            assessor
-            and user
-            and db.scalar(select(Membership.id).filter_by(review_id=assessor.review_id, user_id=user.id))
-        ):
+        if assessor and user and assessor.review_id in _reviews_seen_by(db, user):
             start_writing(db)
             db.refresh(assessor, with_for_update={"key_share": True})
             _record(db, assessor, "used a browser that was also signed in to the review's results")

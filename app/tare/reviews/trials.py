@@ -45,9 +45,11 @@ def update_meta_analysis(
     renamed: Mapping[str, str] | None = None,
 ) -> None:
     """Matches trials by name; `renamed` maps a new name to the old. `summary` is for the audit trail."""
-    if row.treatment != row.control and (value.treatment, value.control) == (row.control, row.treatment):
+    old, new = ([arm.casefold() for arm in (each.treatment, each.control)] for each in (row, value))
+    if old != new == old[::-1]:
         raise InputError(
-            "The arms have changed places, which would reverse every opinion. Add this as a new meta-analysis."
+            "The arms have changed places, which would reverse every opinion. "
+            "Add this as a new meta-analysis."
         )
     _store(access.db, row, value, renamed or {})
     access.record(Action.TRIALS_CHANGED, f"{row.title}: {summary}")
@@ -91,7 +93,7 @@ def _store(db: Session, row: MetaAnalysisRow, value: MetaAnalysis, renamed: Mapp
     before = {trial.id: imported_texts(trial.value) for trial in row.all_trials}
     # A present trial wins its name over a removed one.
     unmatched = {trial.name: trial for trial in sorted(row.all_trials, key=lambda trial: not trial.removed)}
-    code_names = _code_names(db, row, len(value.trials))
+    code_names = _code_names(db, row, value.trials)
     for trial in row.all_trials:
         trial.removed = True
     for position, new in enumerate(value.trials):
@@ -130,12 +132,13 @@ def _add_sheet(db: Session, trial: TrialRow, sheet: Sheet, curve: Normal | None,
     )
 
 
-def _code_names(db: Session, row: MetaAnalysisRow, needed: int) -> list[str]:
+def _code_names(db: Session, row: MetaAnalysisRow, trials: tuple[Trial, ...]) -> list[str]:
     """Shuffled, or a code name would give away the trial's place in the review's own table."""
     in_review = (
         select(TrialRow.code_name).join(MetaAnalysisRow).where(MetaAnalysisRow.review_id == row.review_id)
     )
-    taken = set(db.scalars(in_review))
-    free = list(islice((name for number in count(1) if (name := f"Trial {number}") not in taken), needed))
+    taken = {name.casefold() for name in (*db.scalars(in_review), *(trial.name for trial in trials))}
+    names = (f"Trial {number}" for number in count(1))
+    free = list(islice((name for name in names if name.casefold() not in taken), len(trials)))
     random.shuffle(free)
     return free

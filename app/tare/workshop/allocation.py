@@ -12,7 +12,7 @@ from tare.domain.opinions import Strategy
 from tare.elicitation.allocation import allocate, candidates, has_curves, needing_opinion, propose, reassign
 from tare.elicitation.models import PAPER_STRATEGIES, Assessor, Assignment, Plan
 from tare.elicitation.opinions import panel
-from tare.elicitation.stages import has_begun, workshop_of
+from tare.elicitation.stages import workshop_of
 from tare.reports.words import counted
 from tare.reviews.access import Access, Facilitator, or_404
 from tare.reviews.models import MetaAnalysisRow
@@ -118,7 +118,6 @@ def _allocation_page(request: Request, access: Access, form: Form, plan: Plan | 
             "cover": cover,
             "partial": _partly_chosen(access, plan),
             "bare": sum(any(not cover[t.id, s].total for s in t.strategies) for t in proposal.candidates),
-            "begun": has_begun(proposal.progress.states),
         }
     return page(
         request,

@@ -15,6 +15,7 @@ from tare.elicitation.stages import states_of, workshop_of
 from tare.errors import InputError
 from tare.importers.files import MAX_UPLOAD_BYTES, File
 from tare.importers.opinions import read_opinions
+from tare.importers.text import capped
 from tare.reports.words import counted
 from tare.reviews.access import Access, Facilitator
 from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
@@ -137,22 +138,14 @@ def save_transcription(
 
 
 def _store(access: Access, replies: list[tuple[Assignment, Reply]], destination: str) -> Response:
-    on_device = (
-        select(Answer.assignment_id)
-        .filter_by(current=True, transcribed=False, round=1)
-        .join(Answer.assignment)
-    )
-    answered = set(
-        access.db.scalars(on_device.join(Assignment.assessor).where(Assessor.review_id == access.review_id))
-    )
-    if clashes := [a for a, _ in replies if a.id in answered]:
-        raise InputError(
-            *(
-                f"{a.assessor.label} has answered on {a.trial.name} themselves. Leave that one out."
-                for a in clashes[:20]
-            )
-        )
-    saved = sum(transcribe(access, a, Submission(reply, _sheet_seen(access, a))) for a, reply in replies)
+    saved, problems = 0, list[str]()
+    for assignment, reply in replies:
+        try:
+            saved += transcribe(access, assignment, Submission(reply, _sheet_seen(access, assignment)))
+        except InputError as error:
+            problems += error.problems
+    if problems:
+        raise InputError(*capped(problems))
     return redirect(destination, f"Saved {counted(saved, 'answer')}, marked as transcribed.")
 
 
@@ -199,7 +192,7 @@ def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[tuple[Assig
         elif assignment:
             replies[assignment] = Reply(**opinion.model_dump(include=set(Reply.model_fields)))
     if problems:
-        raise InputError(*problems[:20])
+        raise InputError(*capped(problems))
     return list(replies.items())
 
 
