@@ -1,5 +1,7 @@
 """Edits the trials' sheets, and previews them as an assessor."""
 
+from itertools import pairwise
+
 from fastapi import APIRouter, HTTPException, Request, Response
 from sqlalchemy import select
 
@@ -103,6 +105,13 @@ def preview(
         raise HTTPException(404)
     question = question_for(trial, version, strategy, workshop_of(access.db, access.review_id).code_names)
     accepted = request.method == "POST" and read_reply(form, strategy, question.scale.measure)
+    listed = [each.id for row in access.review.meta_analyses for each in needing_opinion(row)]
     return page(
-        request, "workshop/preview.html", offered=offered, accepted=accepted, **question.context(form)
+        request,
+        "workshop/preview.html",
+        offered=offered,
+        accepted=accepted,
+        trial_id=trial.id,
+        next_id=dict(pairwise(listed)).get(trial.id),
+        **question.context(form),
     )
