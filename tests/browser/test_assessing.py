@@ -129,6 +129,27 @@ def test_answers_given_offline_are_kept_and_sent_later(site, tabs):
     assert len(workshop.stored_answers()) == 4
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
+def test_an_answer_on_a_deleted_trial_does_not_hold_up_the_others(site, tabs):
+    review = site.review(
+        *(made_up_meta_analysis(trials=[trial]) for trial in made_up_meta_analysis().trials[::2])
+    )
+    workshop = Workshop(site, review, 1, (Strategy.PLAIN,))
+    page = tabs.open(workshop.sitters[0].card.path)
+    press(page, "Start")
+    press(page, "Begin stage 1")
+    page.wait_for_url("**/trials/*")
+    page.wait_for_load_state("networkidle")
+    page.context.set_offline(True)
+    for _ in range(2):
+        mark(page)
+        save(page)
+    workshop.facilitator.post(f"{review.meta_analyses[0].url}/delete")
+    page.context.set_offline(False)
+    expect(page.locator("#outbox")).to_contain_text("Saved: Cedar 2007", timeout=20_000)
+    expect(page.locator("#outbox")).to_contain_text("Alder 2001 was not saved. You are no longer asked")
+
+
 def test_an_answer_outlives_the_sign_in_and_the_tab(site, tabs):
     workshop, page = at_first_trial(site, tabs, Strategy.PLAIN)
     page.context.clear_cookies()

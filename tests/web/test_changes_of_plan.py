@@ -135,6 +135,23 @@ def test_a_second_round_hides_names_that_were_typed_into_reasons(site):
     assert "A02" not in page
 
 
+@pytest.mark.parametrize(("second_answer", "counted"), [("0.7", []), ("0.5", [0.5])])
+def test_an_excluded_answer_counts_in_a_second_round_only_if_revised(alone, second_answer, counted):
+    alone.sitters[0].finish(lower="0.7", upper="0.9")
+    alone.set("plain", "locked")
+    exclusion = f"{alone.review.url}/answers/{alone.stored_answers()[0].id}/exclusion"
+    alone.facilitator.post(exclusion, data={"reason": "Misread the scale"})
+    alone.set("second-round", "open")
+    alone.sitters[0].finish("second-round", lower=second_answer, upper="0.9", rationale="As before")
+    assert lower_ends(alone) == counted
+    assert len(snapshot(alone).workshop.exclusions) == 1 - len(counted)
+
+
+def test_an_erased_assessors_unanswered_trials_are_gaps(alone):
+    alone.facilitator.post(f"{alone.sitters[0].assessor.url}/erase")
+    assert "1 of these will get none" in text_of(alone.facilitator.get(f"{alone.review.url}/workshop"))
+
+
 def test_somebody_who_saw_the_results_and_left_the_team_is_recorded_on_joining_the_panel(site, alone):
     site.client("analyst").get(alone.review.meta_analyses[0].url)
     with site.facilitating(alone.review) as access:

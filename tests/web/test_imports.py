@@ -168,6 +168,50 @@ def test_a_newer_version_shows_what_changed_and_keeps_the_trials_that_opinions_r
     assert figures(stored(site)[0]) == counts
 
 
+def counts_table(*rows):
+    header = (
+        "study,events_treat,n_treat,events_ctrl,n_ctrl,sequence_generation,allocation_concealment,blinding"
+    )
+    return "\n".join([header, *(f"{row},high,high,high" for row in rows)])
+
+
+def test_a_newer_version_that_mirrors_the_arms_needs_the_users_word(site, review, client):
+    first = client.post(
+        f"{review.url}/import", data={"pasted": counts_table("Ash,9,50,3,51", "Elm,8,40,2,41")}
+    )
+    row = client.post(first.url, data=CONFIRM | {"flattered": "second"})
+    before = stored(site)
+    newer = client.post(f"{row.url}/import", data={"pasted": counts_table("Ash,3,51,9,50", "Elm,2,41,8,40")})
+    changes = client.post(newer.url, data={"confirm": "yes"})
+    assert "have changed places" in text_of(client.post(changes.url, data={"confirm": "yes"}))
+    assert stored(site) == before
+    client.post(changes.url, data={"confirm": "yes", "mirrored": "yes"})
+    assert figures(stored(site)[0])["Ash"] == (9, 50, 3, 51)
+
+
+def test_a_newer_version_keeps_a_corrected_design_and_drops_options_in_the_old_unit(site, review, client):
+    def table(size):
+        arms = "mean_treat,sd_treat,n_treat,mean_ctrl,sd_ctrl,n_ctrl"
+        judged = "sequence_generation,allocation_concealment,blinding"
+        return {
+            "pasted": f"study,{arms},{judged}\nAsh,{3 * size},{size},50,{4 * size},{size},50,high,high,high"
+        }
+
+    first = client.post(f"{review.url}/import", data=table(1000))
+    answers = CONFIRM | {"measure": "mean_difference", "flattered": "first"}
+    row = client.post(first.url, data=answers | {"unit": "g"})
+    client.post(f"{row.url}/details", data={"title": "Weight", "unit": "g", "event": "harmful"})
+    client.post(f"{row.url}/options", data={"smallest_important_effect": "-200", "opinion_weight": "2"})
+    newer = client.post(f"{row.url}/import", data=table(1))
+    changes = client.post(newer.url, data={"unit": "kg", "confirm": "yes"})
+    assert "will be cleared" in text_of(changes)
+    client.post(changes.url, data={"confirm": "yes"})
+    with site.database.reading() as db:
+        after = db.scalars(select(MetaAnalysisRow)).one()
+    assert (after.unit, after.randomised) == ("kg", False)
+    assert (after.options.smallest_important_effect, after.options.opinion_weight) == (None, 2)
+
+
 def test_typed_trials_are_checked_cell_by_cell_and_then_previewed(site, review, client):
     typed = {
         "rows": 8,

@@ -184,6 +184,9 @@ class Reply(Frozen):
     chips: tuple[int, int, int, int] | None = None
     rationale: str = ""
 
+    def says_the_same_as(self, other: "Reply") -> bool:
+        return self.model_copy(update={"rationale": other.rationale}) == other
+
 
 class Refusal(StrEnum):
     """Why an answer that arrived does not count. It is kept all the same."""

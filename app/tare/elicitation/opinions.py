@@ -82,14 +82,15 @@ def answers_given(
     )
     if trial_ids is not None:
         answers = answers.where(TrialRow.id.in_(trial_ids))
-    latest = {
-        (trial_id, assessor_id): Given(
-            answer_id, assessors[assessor_id], trials[trial_id], reply, curves[sheet_id], *rest
-        )
-        for trial_id, assessor_id, sheet_id, answer_id, reply, *rest in db.execute(answers).all()
+    latest: dict[tuple[int, int], Given] = {}
+    for trial_id, assessor_id, sheet_id, answer_id, reply, *rest in db.execute(answers).all():
         # On PostgreSQL an assessor or a trial may have been added since the queries above.
-        if sheet_id in curves and assessor_id in assessors and trial_id in trials
-    }
+        if sheet_id in curves and assessor_id in assessors and trial_id in trials:
+            first = latest.get(key := (trial_id, assessor_id))
+            # Repeating an excluded answer in the second round does not bring it back.
+            if not (first and first.exclusion and first.reply.says_the_same_as(reply)):
+                who, trial = assessors[assessor_id], trials[trial_id]
+                latest[key] = Given(answer_id, who, trial, reply, curves[sheet_id], *rest)
     return list(latest.values())
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from tare.domain.judgements import Domain
 from tare.domain.trials import MetaAnalysis, Trial
+from tare.importers.figures import with_arms_swapped
 from tare.importers.names import NameIndex
 from tare.importers.repeats import figures_of
 from tare.importers.text import counted, fold, listed
@@ -49,6 +50,13 @@ class Changes:
         return {
             each.after.name: each.before.name for each in self.changed if each.after.name != each.before.name
         }
+
+    @property
+    def looks_mirrored(self) -> bool:
+        """Whether more trials have their arms' results exchanged than left as they were."""
+        pairs = [(each.before.data, each.after.data) for each in self.changed]
+        exchanged = sum(old != new == with_arms_swapped(old) for old, new in pairs)
+        return exchanged > len(self.unchanged) + sum(old == new for old, new in pairs)
 
     @property
     def summary(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from sqlalchemy import delete, select
 
 from tare.domain.evidence import Evidence
+from tare.domain.options import Options
 from tare.domain.trials import MetaAnalysis
 from tare.errors import InputError
 from tare.importers.changes import compare
@@ -25,6 +26,7 @@ _OF_THE_OUTCOME = _OF_THE_FILE | {
     *("event", "flattered", "measure", "unit", "design", "blinding", "group", "link"),
     *("outcome_name", "first_arm", "second_arm"),
 }
+_ON_THE_SCALE = ("tau_prior", "effect_prior_sd", "scale", "smallest_important_effect")
 
 
 def find(access: Access, draft_id: int) -> Draft:
@@ -78,10 +80,17 @@ def confirm(access: Access, draft: Draft, value: MetaAnalysis, evidence: Evidenc
     return row
 
 
+def options_for(row: MetaAnalysisRow, newer: MetaAnalysis) -> Options:
+    """A figure that was given in one measure or unit means something else in another."""
+    same_scale = (row.measure, row.unit) == (newer.measure, newer.unit)
+    return row.options if same_scale else row.options.model_copy(update=dict.fromkeys(_ON_THE_SCALE))
+
+
 def confirm_newer(
     access: Access, draft: Draft, row: MetaAnalysisRow, value: MetaAnalysis, renamed: Mapping[str, str]
 ) -> str:
     changes = compare(row.value, value, renamed)
+    row.options = options_for(row, value)
     update_meta_analysis(access, row, value, f"a newer version, with {changes.summary}", changes.renamed)
     access.db.execute(delete(Draft).filter_by(meta_analysis_id=row.id, confirmed=True))
     draft.confirmed = True
@@ -117,4 +126,6 @@ def _carried_over(access: Access, source: Source, target: MetaAnalysisRow) -> An
         "column": answers.column,
         "event": target.event,
     }
+    if before.meaning and before.meaning.randomised != target.randomised:
+        carried["design"] = "randomised" if target.randomised else "non-randomised"
     return Answers(**carried, outcome=same[0].number, subgroup=next(iter(subgroups), ""))

@@ -153,10 +153,12 @@ def _changes(request: Request, access: Access, draft: Draft, form: Form) -> Resp
     for field, (name, _) in candidates.items() if form.flag("confirm") else ():
         if not renamed[name]:
             form.reject(field, f"Say whether {name} is a new trial or a new name.")
+    changes = compare(old, new, renamed)
+    if form.flag("confirm") and changes.looks_mirrored and not form.flag("mirrored"):
+        form.reject("mirrored", "Confirm this, or go back to the preview and choose the other arm.")
     if form.flag("confirm") and form.valid:
         summary = drafts.confirm_newer(access, draft, target, new, renamed)
         return redirect(target.url, f"The newer version is in: {summary}.")
-    changes = compare(old, new, renamed)
     kept = [(trial, trial) for trial in changes.unchanged] + [
         (each.before, each.after) for each in changes.changed
     ]
@@ -169,5 +171,6 @@ def _changes(request: Request, access: Access, draft: Draft, form: Form) -> Resp
         form=form,
         changes=changes,
         candidates=candidates,
+        clears_options=drafts.options_for(target, new) != target.options,
         outdated={after.name for before, after in kept if basis(old, before) != basis(new, after)},
     )

@@ -8,6 +8,7 @@ from tare.analysis.models import Run, RunFile
 from tare.analysis.runs import DRAWS_FILE, runs_of
 from tare.analysis.snapshots import fingerprint
 from tare.audit.models import Action
+from tare.db.base import now
 from tare.domain.opinions import Opinion
 from tare.domain.snapshot import Exclusion, Snapshot
 from tare.elicitation.assessors import revoke
@@ -32,6 +33,8 @@ def erase_assessor(access: Access, assessor: Assessor) -> None:
     db.refresh(assessor, with_for_update={"key_share": True})
     scrub = scrubber([assessor])
     assessor.name = assessor.email = assessor.expertise = assessor.conflicts = ""
+    # They can never sign in again, so their unanswered trials are gaps.
+    assessor.left_at = assessor.left_at or now()
     for each in panel(db, access.review_id):
         each.expertise, each.conflicts = scrub(each.expertise), scrub(each.conflicts)
         if each.feedback:

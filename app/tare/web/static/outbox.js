@@ -59,10 +59,12 @@ async function send(entry) {
     redirect: "manual",
     signal: patience(),
   });
-  // A 404 means that somebody else has since signed in on this device.
-  if (response.type === "opaqueredirect" || response.status === 404) return "sign-in";
+  if (response.type === "opaqueredirect") return "sign-in";
+  // Either the question has been withdrawn, or somebody else has since signed in on this device.
+  const unknown = response.status === 404;
+  if (unknown && !(await fetchPage("/assess").catch(() => null))) return "sign-in";
   // Anything but Tare's own JSON, such as a Wi-Fi portal's page, throws here and leaves the answer waiting.
-  const outcome = await response.json();
+  const outcome = unknown ? { problem: "You are no longer asked about that trial." } : await response.json();
   if (!outcome.saved && !outcome.problem) return "network";
   if (JSON.parse(localStorage.getItem(entry.key))?.at !== entry.at) return "";
   if (outcome.saved) {
