@@ -64,9 +64,10 @@ class Trial(Frozen):
     @property
     def profile(self) -> Profile | None:
         """None while any of the three judgements is missing: a missing judgement is never low."""
-        if any(domain not in self.judgements for domain in PROFILE_DOMAINS):
+        try:
+            return Profile(*[self.judgements[domain].risk is not Risk.LOW for domain in PROFILE_DOMAINS])
+        except KeyError:
             return None
-        return Profile(*(self.judgements[domain].risk is not Risk.LOW for domain in PROFILE_DOMAINS))
 
     @property
     def at_risk(self) -> bool:

@@ -94,8 +94,11 @@ def _checked_rows(name: str, text: str, delimiter: str) -> Iterator[list[str]]:
     try:
         for row in _rows(text, delimiter):
             for cell in row:
-                swallowed = cell.split("\n")[1:]
-                if len(row) > 1 and swallowed and _look_like_rows(swallowed, delimiter, len(row)):
+                if (
+                    "\n" in cell
+                    and len(row) > 1
+                    and _look_like_rows(cell.split("\n")[1:], delimiter, len(row))
+                ):
                     raise csv.Error
             number += 1
             yield row

@@ -13,7 +13,7 @@ from tare.importers.grids import Line
 from tare.importers.names import NameIndex
 from tare.importers.numbers import NumberReader
 from tare.importers.tables import CellError, Problems, number_in, read_table
-from tare.importers.text import fold, is_blank, key, listed, one_line, quoted
+from tare.importers.text import fold, is_blank, key, listed, quoted
 
 _COLUMNS = {
     "assessor": (),
@@ -96,7 +96,7 @@ class _OpinionReader:
         )
 
     def text(self, line: Line, name: str) -> str:
-        return one_line(line.cell(self.columns.get(name)))
+        return line.cell(self.columns.get(name)).replace("\n", " ")
 
     def _has(self, line: Line, name: str) -> bool:
         return not is_blank(self.text(line, name))
@@ -111,8 +111,8 @@ class _OpinionReader:
 
     def _trial(self, line: Line) -> str:
         name = self.text(line, "study")
-        if fold(name) in self.trials:
-            return self.trials[fold(name)]
+        if found := self.trials.get(fold(name)):
+            return found
         near = self.index.near(name)
         remedy = f"Did you mean {quoted(near[0])}?" if near else "Correct the name, or remove the row."
         raise self._fault("study", f"no trial in this meta-analysis is named {quoted(name)}. {remedy}")
@@ -180,7 +180,7 @@ class _OpinionReader:
 
     def _flag(self, line: Line, name: str) -> bool:
         word = self.text(line, name)
-        if self._has(line, name) and key(word) not in _YES | _NO:
+        if not (is_blank(word) or key(word) in _YES or key(word) in _NO):
             raise self._fault(name, f"{quoted(word)} is neither yes nor no. Write yes, or leave it empty.")
         return key(word) in _YES
 

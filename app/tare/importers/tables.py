@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from itertools import islice
 
 from tare.domain.base import Frozen
@@ -80,14 +81,15 @@ class Table(Frozen):
 
 def to_table(grid: Grid, is_known: Callable[[str], bool]) -> Table:
     """Finds the headings below any title, as the row with most cells that `is_known` accepts."""
-    top = grid.lines[:_HEADING_DEPTH]
+    top, is_known = grid.lines[:_HEADING_DEPTH], cache(is_known)
     widest = max(sum(map(bool, line.cells)) for line in top)
 
     def likeness(line: Line) -> tuple[int, bool]:
-        known = sum(map(is_known, line.cells))
         filled = [cell for cell in line.cells if cell]
-        is_wordy = 2 * sum(map(is_number, filled)) < len(filled)
-        return known if known > 1 and is_wordy else 0, is_wordy and 2 * len(filled) > widest
+        if 2 * sum(map(is_number, filled)) >= len(filled):
+            return 0, False
+        known = sum(map(is_known, line.cells))
+        return known if known > 1 else 0, 2 * len(filled) > widest
 
     position = max(range(len(top)), key=lambda index: likeness(top[index]))
     headings = _headings(top[position], top[position - 1] if position else None)
@@ -128,7 +130,7 @@ def without_units(table: Table) -> Table:
 
 
 def _is_totals_row(line: Line) -> bool:
-    texts = [cell for cell in line.cells if cell and not is_number(cell)]
+    texts = list(islice((cell for cell in line.cells if cell and not is_number(cell)), 2))
     return len(texts) == 1 and is_total(texts[0])
 
 

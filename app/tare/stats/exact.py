@@ -5,7 +5,7 @@ of effects for each tau) and interpolated from there. Dropping nodes shows the e
 """
 
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -29,12 +29,25 @@ def _nodes(count: int) -> Floats:
     return nodes
 
 
-@cache
 def _upsampler(count: int, fine: int, dropped: int = 0) -> Floats:
     """Takes values at Chebyshev nodes to evenly spaced ones, ignoring the highest `dropped` degrees."""
     kept = count - dropped
     coefficients = np.linalg.inv(chebvander(2 * _nodes(count) - 1, count - 1))[:kept]
     return np.ascontiguousarray((chebvander(np.linspace(-1, 1, fine), kept - 1) @ coefficients).T)
+
+
+@cache
+def _upsamplers(rows: int, columns: int, rough: bool) -> tuple[Floats, Floats]:
+    """For effects and for taus. If `rough`, two pairs on a new first axis: fewer taus, then fewer effects."""
+    along, across = (
+        partial(_upsampler, columns, 8 * columns - 7),
+        partial(_upsampler, rows, max(_FINE_TAUS, 4 * rows - 3)),
+    )
+    if not rough:
+        return along(), across()
+    # Where many nodes are needed the terms die away slowly, so more are dropped to show the error.
+    dropped = max(2, (columns - 9) // 2)
+    return np.array([along(), along(dropped)])[:, None], np.array([across(rows // 4), across()])
 
 
 @dataclass(frozen=True)
@@ -56,12 +69,16 @@ class Grid:
         return self.tau_at(_nodes(len(self.lower)))
 
     @cached_property
+    def fine_tau(self) -> Floats:
+        return self.tau_at(np.linspace(0, 1, _upsamplers(len(self.lower), self.columns, False)[1].shape[1]))
+
+    @cached_property
     def effects(self) -> Floats:
         return self.lower[:, None] + self.width[:, None] * _nodes(self.columns)
 
     @property
     def upsampler(self) -> Floats:
-        return _upsampler(self.columns, 8 * (self.columns - 1) + 1)
+        return _upsamplers(len(self.lower), self.columns, False)[0]
 
     @cached_property
     def fine_effects(self) -> Floats:
@@ -71,12 +88,9 @@ class Grid:
 class Posteriors:
     """Any number of posteriors on one grid, from their log likelihoods at its nodes."""
 
-    def __init__(self, problem: Problem, grid: Grid, logs: Floats, coarsen: str = "") -> None:
+    def __init__(self, problem: Problem, grid: Grid, logs: Floats, rough: bool = False) -> None:
         self.problem, self.grid, self.logs = problem, grid, logs
-        rows, fine = len(grid.lower), grid.upsampler.shape[1]
-        # Where many nodes are needed the terms die away slowly, so more are dropped to show the error.
-        dropped = max(2, (grid.columns - 9) // 2) if coarsen == "effects" else 0
-        upsampler = _upsampler(grid.columns, fine, dropped)
+        upsampler, across = _upsamplers(len(grid.lower), grid.columns, rough)
         row_logs = (logs - 0.5 * (grid.effects / problem.effect_prior_sd) ** 2) @ upsampler
         peaks = row_logs.max(axis=-1)
         self.row_logs = row_logs - peaks[..., None]
@@ -86,17 +100,14 @@ class Posteriors:
         marginal = peaks + np.log(cdf[..., -1] * grid.width)
         marginal -= marginal.max(axis=-1, keepdims=True)
 
-        steps = max(_FINE_TAUS, 4 * rows - 3)
-        across = _upsampler(rows, steps, rows // 4 if coarsen == "tau" else 0)
-        tau = grid.tau_at(np.linspace(0, 1, steps))
-        tau_logs = marginal @ across + problem.tau_prior.log_density(tau, grid.knee)
+        tau_logs = marginal @ across + problem.tau_prior.log_density(grid.fine_tau, grid.knee)
         highest = tau_logs.max(axis=-1, keepdims=True)
         self.tau_logs = tau_logs - highest
         self.tau_density = np.exp(np.maximum(self.tau_logs, -200))
         # Interpolation alone leaves weights of both signs on rows far out in tau's tails. They cancel in the
         # pooled effect but not in an outlying trial's, so part of the density is applied at the rows instead.
         at_rows = marginal + problem.tau_prior.log_density(grid.tau, grid.knee) - highest
-        weights = (self.tau_density ** (1 - _DAMPING) * _simpson(steps)) @ across.T
+        weights = (self.tau_density ** (1 - _DAMPING) * _simpson(across.shape[-1])) @ across.mT
         weights *= np.exp(_DAMPING * np.minimum(at_rows, 50))
         self.weights = weights / weights.sum(axis=-1, keepdims=True)
 
@@ -112,8 +123,8 @@ class Posteriors:
         # A mixture of narrow and wide rows needs steps that grow away from the narrowest.
         weights = np.abs(self.weights).max(axis=0)
         rows = np.flatnonzero(weights > 1e-5)
-        narrowest = rows[np.argmin(grid.width[rows])]
-        centre = grid.fine_effects[narrowest, np.argmax(self.row_logs[0, narrowest])]
+        narrowest = rows[grid.width[rows].argmin()]
+        centre = grid.fine_effects[narrowest, self.row_logs[0, narrowest].argmax()]
         scale = grid.width[narrowest] / 8
         ends = np.array([grid.lower[rows].min(), (grid.lower + grid.width)[rows].max()])
         first, last = np.arcsinh((ends - centre) / scale)
@@ -132,8 +143,8 @@ class Posteriors:
         step = self.grid.width[:, None] / (self.row_cdf.shape[-1] - 1)
         positions = (effects[..., None, :] - self.grid.lower[:, None]) / step
         cdf, density = tabulated.interpolate(self.row_cdf, self.row_density, positions)
-        weights = self.weights[:, None, :]
-        return (weights @ cdf)[:, 0], (weights @ (density / step))[:, 0]
+        weights = self.weights[..., None, :]
+        return (weights @ cdf)[..., 0, :], (weights @ (density / step))[..., 0, :]
 
     @cached_property
     def errors(self) -> tuple[Floats, Floats]:
@@ -147,14 +158,10 @@ class Posteriors:
         unit = self.problem.unit
         allowed = TOLERANCE * np.minimum(np.maximum(unit, spread / 2), 50 * spread)
         tau_allowed = TOLERANCE * np.maximum(unit, self.tau / 10)
-
-        def error(coarsen: str) -> Floats:
-            other = Posteriors(self.problem, self.grid, self.logs, coarsen)
-            moved = np.abs(other.at(points)[0] - cdf) / np.maximum(density, 1e-300) / allowed
-            worst: Floats = np.hstack([moved, np.abs(other.tau - self.tau) / tau_allowed]).max(axis=-1)
-            return worst
-
-        return error("tau"), error("effects")
+        rough = Posteriors(self.problem, self.grid, self.logs, rough=True)
+        moved = np.abs(rough.at(points)[0] - cdf) / np.maximum(density, 1e-300) / allowed
+        worst = np.maximum(moved.max(axis=-1), (np.abs(rough.tau - self.tau) / tau_allowed).max(axis=-1))
+        return worst[0], worst[1]
 
     @property
     def prediction_error(self) -> float:
@@ -164,7 +171,7 @@ class Posteriors:
         since that can also be averaged over the fine steps of tau, which gives the answer to compare with.
         """
         steps = self.tau_density.shape[-1]
-        tau = np.concatenate([self.grid.tau, self.grid.tau_at(np.linspace(0, 1, steps))])
+        tau = np.concatenate([self.grid.tau, self.grid.fine_tau])
         sd = (self.effect[0, 2] - self.effect[0, 1]) / 4
         limits = np.hypot(sd, self.tau[0, [0, 0, 2], None]) * np.array([[1], [2], [2]])
         variance = sd**2 + tau**2

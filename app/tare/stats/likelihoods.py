@@ -35,6 +35,7 @@ _STEP = 0.075
 _COMPUTED = 44
 _TABULATED = 250
 _REACH = 5.6
+_QUINTIC = np.linalg.inv(np.vander(np.arange(-2.0, 4.0)))
 
 
 class BinomialLikelihoods(Likelihoods):
@@ -56,9 +57,8 @@ class BinomialLikelihoods(Likelihoods):
         windows = np.lib.stride_tricks.sliding_window_view(
             table + np.log(np.hypot(offsets, _WIDTH)), 6, axis=1
         )
-        fitted = windows @ np.linalg.inv(np.vander(np.arange(-2.0, 4.0))).T
-        self._pieces = fitted.shape[1]
-        self._coefficients = np.ascontiguousarray(fitted.reshape(-1, 6).T)
+        self._pieces = windows.shape[1]
+        self._coefficients = _QUINTIC @ np.moveaxis(windows, -1, 0).reshape(6, -1)
         # For each side, the precision of the normal that falls as far as the likelihood does.
         fall = table[:, [_TABULATED]] - table
         self._precisions = np.empty((2, len(table)))
@@ -67,34 +67,47 @@ class BinomialLikelihoods(Likelihoods):
             self._precisions[index] = 2 * np.maximum(side[np.arange(len(side)), edge], 0) / offsets[edge] ** 2
 
     def log_marginal(self, trial: Indices, mean: Floats, variance: Floats) -> Floats:
-        shape = np.broadcast_shapes(trial.shape, mean.shape, variance.shape)
-        row = np.broadcast_to(trial, shape).ravel()
-        centre = np.broadcast_to(mean - self.estimates[trial], shape).ravel() / _WIDTH
-        spread = np.broadcast_to(np.maximum(variance, 1e-12), shape).ravel()
+        centre = (mean - self.estimates[trial]) / _WIDTH
+        if not variance.any():
+            # With nothing to average over, the table has the answer.
+            u = np.arcsinh(centre + variance)
+            exact: Floats = self._tabulated(trial, u) - np.log(_WIDTH * np.cosh(u) / np.sqrt(2 * np.pi))
+            return exact
+        arrays = np.broadcast_arrays(trial, centre, np.maximum(variance, 1e-12))
+        row, centre, spread = (array.ravel() for array in arrays)
         shrink = 1 / (1 + spread * self._precisions.take(row, axis=1))
         # A likelihood's slope is bounded, so it can pull the mode only so far.
         pull = self._steepest[row] * spread / _WIDTH
-        modes = np.clip(centre * shrink, centre - pull, centre + pull)
+        modes = np.minimum(np.maximum(centre * shrink, centre - pull), centre + pull)
         reach = (_REACH / _WIDTH) * np.sqrt(spread * shrink)
         lower = np.arcsinh(np.minimum(modes[0], modes[1]) - reach[0])
         upper = np.arcsinh(np.maximum(modes[0], modes[1]) + reach[1])
-        first, curvature = row * self._pieces, -0.5 * _WIDTH**2 / spread
+        curvature = -0.5 * _WIDTH**2 / spread
 
         def integrand(which: Indices, u: Floats) -> Floats:
-            position = u * (1 / _STEP) + (_TABULATED - 2)
-            np.clip(position, 0, self._pieces - 1, out=position)
-            piece = position.astype(np.intp)
-            position -= piece
-            piece += first[which]
-            logs: Floats = self._coefficients[0].take(piece)
-            for coefficients in self._coefficients[1:]:
-                logs *= position
-                logs += coefficients.take(piece)
-            logs += curvature[which] * (np.sinh(u) - centre[which]) ** 2
-            return logs
+            normal: Floats = np.sinh(u)
+            normal -= centre[which]
+            normal *= normal
+            normal *= curvature[which]
+            normal += self._tabulated(row[which], u)
+            return normal
 
         marginals: Floats = log_integrals(integrand, lower, upper, nodes=18) - 0.5 * np.log(spread)
-        return marginals.reshape(shape)
+        return marginals.reshape(arrays[0].shape)
+
+    def _tabulated(self, trial: Indices, u: Floats) -> Floats:
+        position = u * (1 / _STEP)
+        position += _TABULATED - 2
+        position.clip(0, self._pieces - 1, out=position)
+        whole = np.floor(position)
+        position -= whole
+        whole += trial * float(self._pieces)
+        piece = whole.astype(np.intp)
+        logs: Floats = self._coefficients[0].take(piece)
+        for coefficients in self._coefficients[1:]:
+            logs *= position
+            logs += coefficients.take(piece)
+        return logs
 
 
 def _tabulate(cells: Floats, estimates: Floats, offsets: Floats) -> Floats:

@@ -11,9 +11,13 @@ from tare.stats.arrays import Floats, Indices
 LogIntegrand = Callable[[Indices, Floats], Floats]
 
 # Small enough for the working arrays to stay in cache.
-_BLOCK = 12_000
+_BLOCK = 20_000
 _MOST_NODES = 2_000
 _PASSES = 60
+
+# Until glibc has seen a large block freed, it hands working arrays back to the kernel as soon as they are
+# done with, and fetching them again takes about a seventh of a fit's time.
+np.empty(2**20)
 
 
 def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: int = 20) -> Floats:
@@ -25,18 +29,17 @@ def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: 
     result = np.empty(len(lower))
     pending = np.arange(len(lower))
     for attempt in range(_PASSES):
-        steps = np.linspace(0, 1, nodes)[:, None]
         retries = []
         for start in range(0, len(pending), _BLOCK // nodes):
             part = slice(start, start + _BLOCK // nodes)
             which, low, width = pending[part], lower[part], upper[part] - lower[part]
-            logs = integrand(which, low + steps * width)
+            logs = integrand(which, _between(nodes) @ np.array([low, width]))
             peak = logs.max(axis=0)
             logs -= peak
-            total, alternating, *wave = _probes(nodes) @ np.exp(np.maximum(logs, -60))
+            total, alternating, cosine, sine = _probes(nodes) @ np.exp(logs.clip(-60, 0))
             result[which] = peak + np.log(total * width / (nodes - 1))
-            ripple = np.maximum(np.abs(alternating) * 1.5, np.hypot(*wave))
-            bad = (np.maximum(logs[0], logs[-1]) > -11) | (ripple > 0.015 * total)
+            ripple = np.maximum(2.25 * alternating**2, cosine**2 + sine**2)
+            bad = (np.maximum(logs[0], logs[-1]) > -11) | (ripple > (0.015 * total) ** 2)
             if bad.any():
                 retries.append((which[bad], *rewindow(logs[:, bad], low[bad], width[bad], drop=13)))
         if not retries:
@@ -44,6 +47,12 @@ def log_integrals(integrand: LogIntegrand, lower: Floats, upper: Floats, nodes: 
         pending, lower, upper = (np.concatenate(column) for column in zip(*retries, strict=True))
         nodes = min(nodes + (nodes // 2 if attempt < 3 else nodes // 8), _MOST_NODES)
     raise ArithmeticError("an integral did not converge")
+
+
+@cache
+def _between(nodes: int) -> Floats:
+    """Takes a lower end and a width to evenly spaced nodes."""
+    return np.column_stack([np.ones(nodes), np.linspace(0, 1, nodes)])
 
 
 @cache

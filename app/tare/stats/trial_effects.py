@@ -74,20 +74,23 @@ def trial_effects(solution: Solution) -> tuple[Floats, Floats]:
 
 def _kernel(effects: Floats, tau: Floats, points: Floats) -> Floats:
     """Normal densities. One too narrow for its row's steps is widened, and corrected to second order."""
-    kernel = np.empty((*effects.shape, len(points)))
-    for row, (centres, wanted) in enumerate(zip(effects, tau[:, 0], strict=True)):
-        sd = max(wanted, 0.9 * (centres[1] - centres[0]))
-        squares = np.minimum(((points - centres[:, None]) / sd) ** 2, 1_000)
-        kernel[row] = np.exp(-0.5 * squares) / sd
-        if excess := 1 - (wanted / sd) ** 2:
-            kernel[row] *= 1 - excess / 2 * (squares - 1) + excess**2 / 8 * (squares * (squares - 6) + 3)
+    sd = np.maximum(tau, 0.9 * (effects[:, 1:2] - effects[:, :1]))
+    squares = (points / sd)[:, None] - (effects / sd)[..., None]
+    squares *= squares
+    squares.clip(0, 1_000, out=squares)
+    kernel: Floats = np.exp(-0.5 * squares)
+    kernel *= 1 / sd[..., None]
+    widened = (tau < sd)[:, 0]
+    excess, squares = 1 - (tau / sd)[widened, None] ** 2, squares[widened]
+    kernel[widened] *= 1 - excess / 2 * (squares - 1) + excess**2 / 8 * (squares * (squares - 6) + 3)
     return kernel.reshape(-1, len(points))
 
 
 def _cubic(table: Floats, positions: Floats) -> Floats:
     cell = np.clip(positions.astype(np.intp), 1, table.shape[1] - 3)
     t = positions - cell
-    a, b, c, d = (np.take_along_axis(table, cell + shift, axis=1) for shift in (-1, 0, 1, 2))
+    cell += np.arange(0, table.size, table.shape[1])[:, None]
+    a, b, c, d = (table.take(cell + shift) for shift in (-1, 0, 1, 2))
     bend = t * (t - 1) / 6 * ((2 - t) * (a - 2 * b + c) + (1 + t) * (b - 2 * c + d))
     # The cap stops an overshoot beside a point where the prediction has underflowed.
     values: Floats = np.minimum(b + t * (c - b) + bend, np.maximum(b, c) + 0.5)
