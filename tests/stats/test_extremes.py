@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 from tare.domain.options import TauPrior
+from tare.stats.agreement import intraclass_correlation
 from tare.stats.exact import solve
 from tare.stats.tipping import least_change
 from tare.stats.variants import Variant, vary
@@ -57,3 +59,14 @@ def test_a_change_that_comes_and_goes_between_two_steps_is_found(depth, wanted):
     base = refit(None, np.zeros(1))[0]
     found, _ = least_change(refit, 1, base, 0.0, np.array([1.0, 2, 3]), tolerance=0.001)
     assert found[0] == pytest.approx(wanted, abs=0.001, nan_ok=True)
+
+
+def test_agreement_on_3000_balanced_trials_equals_the_analysis_of_variance():
+    random = np.random.default_rng(1)
+    table = random.normal(size=(4, 1)) + random.normal(size=3_000) + random.normal(size=(4, 3_000))
+    residuals = table - table.mean(axis=0) - table.mean(axis=1, keepdims=True) + table.mean()
+    within, between = (residuals**2).sum() / (3 * 2_999), 4 * table.mean(axis=0).var(ddof=1)
+    ratios = between / within / stats.f.ppf([0.5, 0.025, 0.975], 3 * 2_999, 2_999)
+    icc, *limits = intraclass_correlation(table.ravel(), *np.indices(table.shape).reshape(2, -1), seed=1)
+    assert icc == pytest.approx((between - within) / (between + 3 * within), abs=1e-5)
+    assert limits == pytest.approx(sorted((ratios[1:] - 1) / (ratios[1:] + 3)), abs=0.003)

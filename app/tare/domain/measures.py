@@ -27,7 +27,7 @@ class Measure(StrEnum):
     @property
     def is_ratio(self) -> bool:
         """Ratios are analysed as logarithms and shown as ratios."""
-        return self.value.endswith("ratio")
+        return self.endswith("ratio")
 
     @property
     def no_effect(self) -> float:

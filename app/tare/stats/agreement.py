@@ -31,32 +31,63 @@ def intraclass_correlation(
     centred = ratings - (np.bincount(assessor, ratings) / loads)[assessor]
     if np.abs(centred).max() <= 1e-9 * np.abs(ratings).max():
         raise NotEstimableError("Each assessor gave every trial the same bias, so nothing varies.")
-    eigenvalues, vectors = np.linalg.eigh(np.diag(rated.sum(axis=0)) - rated.T @ (rated / loads[:, None]))
-    kept = eigenvalues > 1e-8
-    eigenvalues = eigenvalues[kept]
-    squares = (np.bincount(trial, centred) @ vectors[:, kept]) ** 2 / eigenvalues
-    spare = len(ratings) - len(loads) - len(eigenvalues)
+    eigenvalues, copies, squares = _contrasts(rated, np.bincount(trial, centred))
+    spare = len(ratings) - len(loads) - int(copies.sum())
     if not spare:
         raise NotEstimableError(
             "Assessors share too few trials to tell disagreement from trials' differences."
         )
     residual = max(centred @ centred - squares.sum(), 0)
-    icc = float(_fit(squares[None], np.array([residual]), eigenvalues, spare, passes=3)[0])
+    icc = float(_fit(squares[None], np.array([residual]), eigenvalues, copies, spare, passes=3)[0])
 
     random = np.random.default_rng(seed)
-    squares = random.standard_normal((BOOTSTRAP_FITS, len(eigenvalues))) ** 2 * (1 - icc + icc * eigenvalues)
-    fits = _fit(squares, (1 - icc) * random.chisquare(spare, BOOTSTRAP_FITS), eigenvalues, spare, passes=1)
+    single = int((copies == 1).sum())
+    draws = np.hstack(
+        [
+            random.standard_normal((BOOTSTRAP_FITS, single)) ** 2,
+            random.chisquare(copies[single:], (BOOTSTRAP_FITS, len(copies) - single)),
+        ]
+    )
+    residuals = (1 - icc) * random.chisquare(spare, BOOTSTRAP_FITS)
+    fits = _fit(draws * (1 - icc + icc * eigenvalues), residuals, eigenvalues, copies, spare, passes=1)
     lower, upper = np.quantile(fits, [0.025, 0.975])
     return icc, float(lower), float(upper)
 
 
-def _fit(squares: Floats, residual: Floats, eigenvalues: Floats, spare: int, passes: int) -> Floats:
+def _contrasts(rated: Floats, totals: Floats) -> tuple[Floats, Floats, Floats]:
+    """Eigenvalues, how many contrasts share each (single ones first), and those contrasts' sums of squares.
+
+    Among trials with the same number of ratings, any contrast that no assessor's effect touches has that
+    number as its eigenvalue. Only the others are decomposed, so the cost is linear in the trials.
+    """
+    counts = rated.sum(axis=0)
+    scaled = rated.T / np.sqrt(rated.sum(axis=1))[None]
+    diagonal, touched, shared = [], [], []
+    for count in np.unique(counts):
+        group = np.column_stack([scaled[counts == count], totals[counts == count]])
+        if (untouched := len(group) - len(rated)) > 1:
+            triangle = np.linalg.qr(group, mode="r")
+            group = triangle[:-1]
+            shared.append((count, untouched, triangle[-1, -1] ** 2 / count))
+        diagonal += [count] * len(group)
+        touched.append(group)
+    rest = np.vstack(touched)
+    values, vectors = np.linalg.eigh(np.diag(diagonal) - rest[:, :-1] @ rest[:, :-1].T)
+    values, vectors = values[values > 1e-8], vectors[:, values > 1e-8]
+    single = np.column_stack([values, np.ones(len(values)), (rest[:, -1] @ vectors) ** 2 / values])
+    eigenvalues, copies, squares = np.vstack([single, *shared]).T
+    return eigenvalues, copies, squares
+
+
+def _fit(
+    squares: Floats, residual: Floats, eigenvalues: Floats, copies: Floats, spare: int, passes: int
+) -> Floats:
     """More than one pass narrows the grid about the first row's optimum, so suits only a single fit."""
     logits, rows = _LOGITS, np.arange(len(squares))
     for remaining in reversed(range(passes)):
         inflation = 1 + eigenvalues[:, None] * np.exp(logits)
         deviance = np.log(squares @ (1 / inflation) + residual[:, None])
-        deviance += np.log(inflation).sum(axis=0) / (spare + len(eigenvalues))
+        deviance += copies @ np.log(inflation) / (spare + copies.sum())
         best = deviance.argmin(axis=1)
         inner = np.clip(best, 1, len(logits) - 2)
         if remaining:

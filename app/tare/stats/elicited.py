@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from statistics import NormalDist, fmean, median
 
@@ -22,11 +23,12 @@ def from_quartiles(lower: float, upper: float) -> Moments:
 
 def from_weighted_areas(weights: Sequence[int], mean: float, sd: float) -> Moments:
     """Reweights the four quarters of a normal curve, and maps the result's quartiles as a range."""
-    lower, upper = _lower_quartile(weights), -_lower_quartile(weights[::-1])
+    lower, upper = _lower_quartile(tuple(weights)), -_lower_quartile(tuple(weights[::-1]))
     return from_quartiles(mean + sd * lower, mean + sd * upper)
 
 
-def _lower_quartile(weights: Sequence[int]) -> float:
+@lru_cache(maxsize=1024)
+def _lower_quartile(weights: tuple[int, ...]) -> float:
     target = sum(weights) / 4
     # A quartile that falls in a gap between weighted areas touches both, and takes the gap's middle.
     return fmean(
