@@ -40,6 +40,11 @@ def test_every_option_has_a_field_and_is_stored(site):
     ("fields", "words"),
     [
         ({"tau_prior_family": "half_normal"}, "Enter the prior's bound"),
+        ({"effect_prior_sd": "1e-300"}, "from 1e-20 to 1e20"),
+        (
+            {"tau_prior_family": "log_normal", "tau_prior_scale": "1", "tau_prior_location": "1e9"},
+            "equal to 100",
+        ),
         ({"opinion_weight": "0"}, "This must be greater than 0"),
         ({"effect_prior_sd": "wide"}, "Enter a number"),
         ({"smallest_important_effect": "-0.2"}, "not its logarithm"),

@@ -7,7 +7,6 @@ from pydantic import BaseModel, ValidationError
 
 from tare.analysis.snapshots import without_opinions
 from tare.audit.models import Action
-from tare.domain.measures import Measure
 from tare.domain.mixture import MixtureOptions
 from tare.domain.options import Options, TauFamily, TauPrior
 from tare.errors import InputError
@@ -49,9 +48,13 @@ def _options_page(request: Request, row: MetaAnalysisRow, form: Form) -> Respons
     priors = {
         _MIXTURE + name: field.title for name, field in MixtureOptions.model_fields.items() if field.title
     }
-    in_units = row.measure in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
     return page(
-        request, "analysis/options.html", row=row, form=form, mixture_priors=priors, in_units=in_units
+        request,
+        "analysis/options.html",
+        row=row,
+        form=form,
+        mixture_priors=priors,
+        in_units=row.measure.has_unit,
     )
 
 

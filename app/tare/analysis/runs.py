@@ -12,7 +12,7 @@ from tare.db.engine import Database
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.jobs.models import Lane
-from tare.jobs.service import JobKind, Progress, Publish, submit
+from tare.jobs.service import JobKind, Publish, submit
 from tare.pipeline.fit import fit
 from tare.pipeline.robustness import robustness
 from tare.reviews.access import Access, or_404
@@ -20,6 +20,7 @@ from tare.reviews.models import MetaAnalysisRow
 from tare.sampling import draws
 from tare.sampling.confirm import confirm
 from tare.sampling.mixture import fit_mixture
+from tare.sampling.progress import Progress
 
 DRAWS_FILE = "draws"
 

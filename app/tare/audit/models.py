@@ -28,7 +28,6 @@ class Action(StrEnum):
     MEMBER_REMOVED = "member_removed"
     TRIALS_IMPORTED = "trials_imported"
     TRIALS_CHANGED = "trials_changed"
-    META_ANALYSIS_CHANGED = "meta_analysis_changed"
     META_ANALYSIS_DELETED = "meta_analysis_deleted"
     OPTIONS_CHANGED = "options_changed"
     EVIDENCE_ADDED = "evidence_added"

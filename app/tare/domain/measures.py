@@ -30,6 +30,11 @@ class Measure(StrEnum):
         return self.endswith("ratio")
 
     @property
+    def has_unit(self) -> bool:
+        """Whether effects and biases are in the outcome's own unit."""
+        return self in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
+
+    @property
     def no_effect(self) -> float:
         return 1.0 if self.is_ratio else 0.0
 

@@ -1,11 +1,23 @@
 """The choices that an analyst can make about the model."""
 
 from enum import StrEnum
+from typing import Annotated
 
-from pydantic import Field, PositiveFloat
+from pydantic import AfterValidator, Field, PositiveFloat
+from pydantic_core import PydanticCustomError
 
 from tare.domain.base import Frozen
 from tare.domain.mixture import MixtureOptions
+
+
+def _within_reach(size: float) -> float:
+    """Wide enough for any unit, and narrow enough that a precision neither overflows nor vanishes."""
+    if not 1e-20 <= size <= 1e20:
+        raise PydanticCustomError("size", "Input should be from 1e-20 to 1e20")
+    return size
+
+
+Size = Annotated[float, Field(gt=0), AfterValidator(_within_reach)]
 
 
 class TauFamily(StrEnum):
@@ -18,9 +30,9 @@ class TauFamily(StrEnum):
 class TauPrior(Frozen):
     family: TauFamily = TauFamily.UNIFORM
     # The uniform's upper bound, the half-normal's or half-Cauchy's scale, or the SD of log tau².
-    scale: PositiveFloat = 2.0
+    scale: Size = 2.0
     # The mean of log tau², for the log-normal alone.
-    location: float = 0.0
+    location: float = Field(default=0.0, ge=-100, le=100)
 
     @property
     def label(self) -> str:
@@ -41,9 +53,9 @@ class Pooling(StrEnum):
 class Options(Frozen):
     # None stands for the default, which is scaled to the outcome's units.
     tau_prior: TauPrior | None = None
-    effect_prior_sd: PositiveFloat | None = None
+    effect_prior_sd: Size | None = None
     # What one unit of the default priors is, in the units of a difference.
-    scale: PositiveFloat | None = None
+    scale: Size | None = None
     pooling: Pooling = Pooling.MEDIAN
     opinion_weight: PositiveFloat = 1.0
     evidence_weight: PositiveFloat = 1.0

@@ -71,8 +71,7 @@ class Scale:
     @classmethod
     def of(cls, row: MetaAnalysisRow, curve: Normal | None) -> "Scale":
         size = 1.0 if row.measure.is_ratio else bias_unit(row.value, row.options)
-        in_units = row.measure in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
-        return cls.around(row.measure, row.unit if in_units else "", size, curve)
+        return cls.around(row.measure, row.unit if row.measure.has_unit else "", size, curve)
 
     @property
     def decimals(self) -> int:

@@ -11,13 +11,12 @@ from tare.errors import InputError
 from tare.evidence import library
 from tare.importers.collection import read_collection
 from tare.importers.evidence import read_evidence
-from tare.importers.files import MAX_UPLOAD_BYTES, File
 from tare.pipeline.evidence import scale_problem
 from tare.reviews.access import Access, Facilitator
-from tare.web.forms import Form, Posted
+from tare.web.forms import MAX_UPLOAD_FORM_BYTES, Form, Posted
 from tare.web.templating import page, redirect
 
-router = APIRouter(max_body_size=MAX_UPLOAD_BYTES + 2**20)
+router = APIRouter(max_body_size=MAX_UPLOAD_FORM_BYTES)
 
 _LARGEST = 1e9
 
@@ -27,11 +26,6 @@ def _title(access: Access, form: Form) -> str:
     if library.title_is_taken(access, title):
         form.reject("title", "Another set has that title. Choose one that tells them apart.")
     return title
-
-
-def _file(form: Form) -> File | None:
-    upload = form.upload("file")
-    return File(upload.filename or "", upload.file.read()) if upload else None
 
 
 @router.get("/new")
@@ -53,7 +47,7 @@ def _form_page(request: Request, form: Form) -> Response:
 
 @router.post("/new")
 def add_set(request: Request, access: Facilitator, form: Posted) -> Response:
-    title, file = _title(access, form), _file(form)
+    title, file = _title(access, form), form.file("file")
     about = {
         "measure": form.choice("measure", Measure, "Choose the measure that the figures are about."),
         "unit": form.text("unit", limit=50),
@@ -98,7 +92,7 @@ def add_collection(request: Request, access: Facilitator, form: Posted) -> Respo
     access.db.commit()
     collection: Collection | None = None
     try:
-        collection = read_collection(file) if (file := _file(form)) else None
+        collection = read_collection(file) if (file := form.file("file")) else None
     except InputError as error:
         form.reject("file", str(error))
     title = _title(access, form)

@@ -10,11 +10,12 @@ from tare.domain.evidence import Evidence
 from tare.errors import InputError
 from tare.evidence.models import EvidenceSet
 from tare.jobs.models import Job, Lane
-from tare.jobs.service import JobKind, Progress, Publish, submit
+from tare.jobs.service import JobKind, Publish, submit
 from tare.pipeline.evidence import BUILT_IN
 from tare.reviews.access import Access, or_404
 from tare.reviews.models import MetaAnalysisRow
 from tare.sampling.evidence import fit_evidence
+from tare.sampling.progress import Progress
 
 
 def own_sets(access: Access) -> list[EvidenceSet]:

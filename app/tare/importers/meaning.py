@@ -49,7 +49,6 @@ def ask_meaning(outcome: Outcome, interview: Interview) -> Meaning:
     count_non_events = outcome.events_swapped and _ask_counted(interview)
     measure = _ask_measure(outcome, interview)
     logged = _ask_logged(outcome, interview) if measure and measure.is_ratio else True
-    has_unit = measure in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
     unit = Question(
         topic=Topic.UNIT,
         text="In what unit is the outcome measured?",
@@ -60,7 +59,7 @@ def ask_meaning(outcome: Outcome, interview: Interview) -> Meaning:
     return Meaning(
         measure=measure,
         logged=logged,
-        unit=interview.ask(unit)[:40] if has_unit else "",
+        unit=interview.ask(unit)[:40] if measure and measure.has_unit else "",
         event=_ask_event(outcome, interview, labels_apply=count_non_events or not outcome.events_swapped),
         swap_arms=_ask_flattered(outcome, interview),
         randomised=_ask_randomised(outcome, interview),

@@ -23,7 +23,7 @@ from tare.reviews.trials import add_meta_analysis, update_meta_analysis
 _OF_THE_FILE = {"column", "match", "word", "mapping"}
 # Answers about the outcome that hold for its newer version. Those that settle particular rows do not.
 _OF_THE_OUTCOME = _OF_THE_FILE | {
-    *("event", "flattered", "measure", "unit", "design", "blinding", "group", "link"),
+    *("event", "counted", "flattered", "measure", "unit", "design", "blinding", "group", "link"),
     *("outcome_name", "first_arm", "second_arm"),
 }
 _ON_THE_SCALE = ("tau_prior", "effect_prior_sd", "scale", "smallest_important_effect")

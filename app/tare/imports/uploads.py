@@ -1,26 +1,21 @@
 """The first steps of an import: the files, and a second file of judgements."""
 
-from pathlib import PureWindowsPath
-
 from fastapi import APIRouter, Request, Response
-from starlette.datastructures import UploadFile
 
 from tare.errors import InputError
-from tare.importers.files import MAX_UPLOAD_BYTES, MEGABYTE, File
+from tare.importers.files import File
 from tare.importers.questions import Answers
 from tare.importers.reading import add_judgements, read_source, without_added_judgements
 from tare.importers.selection import list_outcomes
-from tare.importers.text import one_line
 from tare.imports import drafts
 from tare.imports.access import Importing
 from tare.reviews.access import Access, Facilitator
 from tare.reviews.models import MetaAnalysisRow
 from tare.web.context import Id
-from tare.web.forms import Form, Posted
+from tare.web.forms import MAX_UPLOAD_FORM_BYTES, Form, Posted
 from tare.web.templating import page, redirect
 
-# The margin is for the form's own parts, so that a file just over the limit is refused by its name.
-router = APIRouter(prefix="/reviews/{review_id}", max_body_size=MAX_UPLOAD_BYTES + MEGABYTE)
+router = APIRouter(prefix="/reviews/{review_id}", max_body_size=MAX_UPLOAD_FORM_BYTES)
 
 
 @router.get("/import")
@@ -119,10 +114,7 @@ def _start_page(
 
 
 def _files(form: Form, pasted_name: str) -> list[File]:
-    uploads = [each for each in form.data.getlist("files") if isinstance(each, UploadFile) and each.filename]
-    files = [
-        File(one_line(PureWindowsPath(each.filename or "").name)[:200], each.file.read()) for each in uploads
-    ]
+    files = form.files("files")
     if form.raw("pasted").strip():
         files.append(File(pasted_name, form.raw("pasted").encode()))
     if not files:

@@ -12,10 +12,10 @@ from tare.db.base import now
 from tare.db.engine import Database
 from tare.jobs.models import Job, JobState, Lane
 from tare.jobs.queue import queue_for
+from tare.sampling.progress import Progress
 
 _log = logging.getLogger(__name__)
 
-Progress = Callable[[str, float | None], None]
 Publish = Callable[[Session], None]
 
 

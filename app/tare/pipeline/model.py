@@ -87,6 +87,10 @@ def build_model(snapshot: Snapshot) -> Model:
             raise
         # No default prior needs a scale here. The unit sets only tolerances and sensitivity analyses.
         unit = math.sqrt(np.mean(errors**2) + np.var(estimates))
+    if not 1e-18 <= unit <= 1e18:
+        raise InputError(
+            f"The outcome's scale, {unit:.3g}, is too extreme to compute with. Use another unit."
+        )
     panel = gather(snapshot, usable_evidence(snapshot))
     return Model(
         event=meta_analysis.event,

@@ -34,7 +34,7 @@ def important_effect_problem(options: Options, measure: Measure) -> str | None:
 def bias_unit(meta_analysis: MetaAnalysis, options: Options) -> float:
     """What one unit of a log odds ratio's priors and scales stands for in this meta-analysis."""
     measure = analysed_measure(meta_analysis)
-    if measure.is_ratio or measure is Measure.STANDARDISED_MEAN_DIFFERENCE:
+    if not measure.has_unit:
         return 1.0
     if options.scale:
         return options.scale

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-from tare.domain.measures import Measure
 from tare.domain.methods import Method
 from tare.domain.snapshot import Snapshot
 from tare.domain.trials import MetaAnalysis
@@ -61,7 +60,7 @@ def bias_name(analysis: MetaAnalysis) -> str:
 
 
 def _with_unit(name: str, analysis: MetaAnalysis) -> str:
-    in_units = analysed_measure(analysis) in (Measure.MEAN_DIFFERENCE, Measure.DIFFERENCE)
+    in_units = analysed_measure(analysis).has_unit
     return capital(f"{name}, {analysis.unit}" if analysis.unit and in_units else name)
 
 

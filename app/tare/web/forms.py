@@ -4,10 +4,14 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
+from pathlib import PureWindowsPath
 from typing import Annotated, Any, TypeVar
 
 from fastapi import Depends, Request
 from starlette.datastructures import FormData, UploadFile
+
+from tare.importers.files import MAX_UPLOAD_BYTES, MEGABYTE, File
+from tare.importers.text import one_line
 
 Choice = TypeVar("Choice", bound=StrEnum)
 
@@ -16,6 +20,8 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _THOUSANDS_OR_DECIMAL = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # Enough for ten fields on each trial of the largest meta-analysis.
 _MOST_FIELDS = 50_100
+# The margin is for the form's own parts, so that a file just over the limit is refused by its name.
+MAX_UPLOAD_FORM_BYTES = MAX_UPLOAD_BYTES + MEGABYTE
 EMAIL = re.compile(r"[^@\s,;:<>()\[\]\\\"]+@[^@\s,;:<>()\[\]\\\"]+")
 
 
@@ -46,6 +52,17 @@ class Form:
     def upload(self, name: str) -> UploadFile | None:
         value = self.data.get(name)
         return value if isinstance(value, UploadFile) and value.filename else None
+
+    def files(self, name: str) -> list[File]:
+        uploads = (each for each in self.data.getlist(name) if isinstance(each, UploadFile))
+        return [
+            File(one_line(PureWindowsPath(each.filename).name)[:200], each.file.read())
+            for each in uploads
+            if each.filename
+        ]
+
+    def file(self, name: str) -> File | None:
+        return next(iter(self.files(name)), None)
 
     def text(self, name: str, missing: str = "", *, limit: int = 200) -> str:
         """`missing` is the error for an empty field. Without it the field is optional."""

@@ -13,7 +13,7 @@ from tare.elicitation.questions import question_for, shown_name
 from tare.elicitation.replies import VERDICT_LABELS, form_values, read_reply
 from tare.elicitation.stages import states_of, workshop_of
 from tare.errors import InputError
-from tare.importers.files import MAX_UPLOAD_BYTES, File
+from tare.importers.files import File
 from tare.importers.opinions import read_opinions
 from tare.importers.text import capped
 from tare.reports.words import counted
@@ -21,10 +21,10 @@ from tare.reviews.access import Access, Facilitator
 from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
 from tare.reviews.trials import current_sheets
 from tare.web.context import Id
-from tare.web.forms import Form, Posted
+from tare.web.forms import MAX_UPLOAD_FORM_BYTES, Form, Posted
 from tare.web.templating import page, redirect
 
-router = APIRouter(max_body_size=MAX_UPLOAD_BYTES + 2**20)
+router = APIRouter(max_body_size=MAX_UPLOAD_FORM_BYTES)
 
 _FIELDS = (
     "lower",
@@ -156,12 +156,12 @@ def upload_form(request: Request, access: Facilitator, form: Posted) -> Response
 
 @router.post("/transcribe")
 def upload_answers(request: Request, access: Facilitator, form: Posted) -> Response:
-    row, upload = access.meta_analysis(form.whole("meta_analysis") or 0), form.upload("file")
-    if not upload:
+    row, file = access.meta_analysis(form.whole("meta_analysis") or 0), form.file("file")
+    if not file:
         form.reject("file", "Choose a file.")
         return upload_form(request, access, form)
     try:
-        replies = _match(access, row, File(upload.filename or "", upload.file.read()))
+        replies = _match(access, row, file)
         return _store(access, replies, f"{access.review.url}/workshop")
     except InputError as error:
         access.db.rollback()
