@@ -233,7 +233,7 @@ def test_every_assessors_page_is_accessible_on_a_phone(site, tabs):
     wait_for(lambda: workshop.stored_answers()[-1].round == 2)
 
 
-def test_every_workshop_page_is_accessible_on_a_phone(site, tabs):
+def test_every_facilitators_page_is_accessible_on_a_phone(site, tabs):
     workshop = Workshop(site, site.review(made_up_meta_analysis()), 4, tuple(Strategy))
     review, assessor = workshop.review.url, workshop.sitters[0].assessor.url
     page = tabs.open(review, "facilitator", PHONE)
@@ -249,6 +249,11 @@ def test_every_workshop_page_is_accessible_on_a_phone(site, tabs):
             for part in ("", "/sheets", "/sheets/1", "/sheets/1/preview", "/assessors", "/allocation")
         )
     )
+    row = workshop.review.meta_analyses[0].url
+    check(row, f"{row}/options", f"{review}/team", f"{review}/settings", "/help", "/help/methods")
+    check(*(f"{review}/evidence{part}" for part in ("", "/robes-all", "/new", "/collection")))
+    assert page.goto("/nowhere").status == 404
+    assert_accessible(page)
     check(f"{assessor}/transcribe/evidence", f"{review}/transcribe", f"{review}/workshop/projector", assessor)
     for button in ("Print stage 1 forms", "Make a link and card"):
         with page.expect_navigation():

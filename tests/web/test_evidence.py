@@ -77,6 +77,9 @@ def test_evidence_in_other_units_cannot_be_chosen(site):
         made_up_meta_analysis(trials=trials, measure=Measure.MEAN_DIFFERENCE, unit="g"), evidence=None
     )
     facilitator, row = site.client("facilitator"), review.meta_analyses[0]
+    offer = f"{review.url}/evidence/new?measure=mean_difference&amp;unit=g"
+    assert offer in facilitator.get(row.url).text
+    assert 'value="mean_difference" selected' in facilitator.get(offer.replace("&amp;", "&")).text
     facilitator.post(
         f"{review.url}/evidence/new",
         data=ABOUT | typed("-0.05") | {"measure": "mean_difference", "unit": "kg"},

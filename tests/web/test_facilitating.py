@@ -276,3 +276,13 @@ def test_the_checklist_points_to_the_next_step(site):
     assert next_step(workshop.review) == "Check the answers and start a run"
     workshop.facilitator.post(f"{workshop.review.meta_analyses[0].url}/runs", follow_redirects=False)
     assert next_step(workshop.review) == "Download the report"
+
+
+def test_the_previews_lead_through_every_sheet_in_turn(workshop):
+    listing = workshop.facilitator.get(f"{workshop.review.url}/sheets").text
+    listed = re.findall(r'href="([^"]+/preview)"', listing)
+    followed = [listed[0]]
+    while link := re.search(r'href="([^"]+)">Next sheet', workshop.facilitator.get(followed[-1]).text):
+        followed.append(link[1])
+    assert len(listed) > 1
+    assert followed == listed
