@@ -199,13 +199,17 @@ def _rounds_table(access: Access, row: MetaAnalysisRow) -> Table:
     effect = effect_name(row.value)
     header = (
         "Method",
-        f"{effect}, round 1",
-        f"{effect}, round 2",
-        "Agreement (ICC), round 1",
-        "Agreement (ICC), round 2",
+        f"Round 1: {effect} (95% CrI)",
+        f"Round 2: {effect} (95% CrI)",
+        "Round 1: Agreement",
+        "Round 2: Agreement",
     )
     note = f"Assessors looked again at {len(again)} of {len(before)} opinions, and changed {changed}."
-    return Table("rounds", row.title, header, tuple(rows), (note, *simulated_note(snapshots[1])))
+    key = (
+        "Agreement is the intraclass correlation, from 0 to 1. A dash means that it cannot be estimated "
+        "for that method, as with one opinion on each trial. CrI is a credible interval."
+    )
+    return Table("rounds", row.title, header, tuple(rows), (note, key, *simulated_note(snapshots[1])))
 
 
 @router.get("/feedback")
