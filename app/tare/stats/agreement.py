@@ -31,7 +31,7 @@ def intraclass_correlation(
     centred = ratings - (np.bincount(assessor, ratings) / loads)[assessor]
     if np.abs(centred).max() <= 1e-9 * np.abs(ratings).max():
         raise NotEstimableError("Each assessor gave every trial the same bias, so nothing varies.")
-    eigenvalues, copies, squares = _contrasts(rated, np.bincount(trial, centred))
+    eigenvalues, copies, squares = _contrasts(rated, np.bincount(trial, centred).astype(float))
     spare = len(ratings) - len(loads) - int(copies.sum())
     if not spare:
         raise NotEstimableError(
@@ -66,7 +66,7 @@ def _contrasts(rated: Floats, totals: Floats) -> tuple[Floats, Floats, Floats]:
     for count in np.unique(counts):
         group = np.column_stack([scaled[counts == count], totals[counts == count]])
         if (untouched := len(group) - len(rated)) > 1:
-            triangle = np.linalg.qr(group, mode="r")
+            triangle = np.asarray(np.linalg.qr(group, mode="r"))
             group = triangle[:-1]
             shared.append((count, untouched, triangle[-1, -1] ** 2 / count))
         diagonal += [count] * len(group)
