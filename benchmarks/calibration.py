@@ -1,6 +1,6 @@
 """Simulation-based calibration of the three Stan models.
 
-    python benchmarks/calibration.py [MODEL ...] [--runs N] [--seed N]
+    python -m benchmarks.calibration [MODEL ...] [--runs N] [--seed N]
 
 Each run draws parameters from the prior and data from the model, fits them, and notes the share of the draws
 that lies below each true value. If the program is right, those shares are uniform.

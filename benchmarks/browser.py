@@ -1,0 +1,144 @@
+"""Requests to a real `tare serve` on loopback, with its worker, on SQLite."""
+
+import statistics
+import time
+from contextlib import closing, contextmanager
+from functools import partial
+
+import httpx
+from sqlalchemy import select, update
+
+from benchmarks import inputs
+from benchmarks.measuring import Row, duration, timed, within
+from tare.accounts.access import STAFF_COOKIE
+from tare.cli.server import open_database
+from tare.elicitation.assessors import ASSESSOR_COOKIE
+from tare.jobs.models import Job, JobState
+from tare.sampling.toolchain import precompile
+from tare.settings import Settings
+from tests.support.crowded import add_reviews, crowded_review, queries_for
+from tests.support.databases import free_port
+from tests.support.live import Tabs, chromium, serving, wait_for
+from tests.support.site import Site
+
+_PAGE_LIMIT = 0.15
+
+
+@contextmanager
+def new_site(bench, name):
+    with closing(open_database(Settings(data=bench.folder / name, port=free_port()))) as database:
+        yield Site(database)
+
+
+@contextmanager
+def served(site, *flags):
+    """Gives a client that is signed in as the facilitator."""
+    settings, cookies = site.database.settings, {STAFF_COOKIE: site.token_for("facilitator")}
+    with (
+        serving(settings, *flags),
+        httpx.Client(
+            base_url=settings.public_url, cookies=cookies, follow_redirects=True, timeout=120
+        ) as client,
+    ):
+        yield client
+
+
+def _fetch(client, crowd, name):
+    who, url = crowd.pages[name]
+    client.get(url, headers=crowd.headers[who], follow_redirects=False).raise_for_status()
+
+
+def pages(bench):
+    """Each page is timed on its first view of a review, and then as the median of later views."""
+    trials, assessors, reviews = bench.size((300, 50, 500), (9, 4, 2))
+    with new_site(bench, "pages") as site:
+        add_reviews(site, reviews)
+        small = crowded_review(site, inputs.meta_analysis(bench.seed, bench.size(15, 6)), bench.size(12, 3))
+        large = crowded_review(site, inputs.meta_analysis(bench.seed, trials), assessors)
+        site.run_jobs()
+        with served(site, "--no-worker") as client:
+            times = {
+                (crowd is large, name): (timed(fetch)[1], bench.median(fetch, 5))
+                for crowd in (small, large)
+                for name in crowd.pages
+                for fetch in [partial(_fetch, client, crowd, name)]
+            }
+        counts = [queries_for(site, crowd) for crowd in (small, large)]
+    for name, (who, _) in large.pages.items():
+        first, later = times[True, name]
+        others = f"first view {duration(first)}; small review {duration(times[False, name][1])}"
+        figure = f"{duration(later)} ({others})"
+        limit = f"under {duration(_PAGE_LIMIT)}"
+        yield Row(name, "API" if who == "api" else "Browser", figure, "", limit, later < _PAGE_LIMIT)
+    grown = [name for name, count in counts[1].items() if count > counts[0][name]]
+    figure = f"at most {max(counts[1].values())}; more in the large review: {', '.join(grown) or 'none'}"
+    yield Row("Queries for a page", "Browser, API", figure, "", "constant", not grown)
+
+
+def _cancel_queued(site):
+    with site.database.writing() as db:
+        db.execute(update(Job).filter_by(state=JobState.QUEUED).values(state=JobState.CANCELLED))
+
+
+def _is_idle(site):
+    with site.database.reading() as db:
+        return not db.scalar(
+            select(Job.id).where(Job.state.in_([JobState.QUEUED, JobState.RUNNING])).limit(1)
+        )
+
+
+def _run_to_figures(site, tabs, url):
+    page = tabs.open(url, "facilitator")
+    start = time.perf_counter()
+    page.locator("form[action$='/runs'] button").first.click()
+    page.wait_for_function(
+        "() => [...document.querySelectorAll('img[src*=forest]')].some(image => image.naturalWidth)"
+    )
+    seconds = time.perf_counter() - start
+    wait_for(partial(_is_idle, site), 300)
+    return seconds, time.perf_counter() - start, page.url
+
+
+def _transferred(tabs, crowd):
+    """Bytes on the wire, headers included, into an empty cache."""
+    who, url = crowd.pages["Assessor: trial"]
+    page = tabs.open("/healthz")
+    token = crowd.headers[who]["Cookie"].partition("=")[2]
+    page.context.add_cookies([{"name": ASSESSOR_COOKIE, "value": token, "url": page.url}])
+    requests = []
+    page.on("requestfinished", lambda request: requests.append(request))
+    page.goto(url, wait_until="networkidle")
+    return sum(
+        sizes["responseHeadersSize"] + sizes["responseBodySize"] for sizes in (r.sizes() for r in requests)
+    )
+
+
+def runs(bench):
+    """In Chromium, so the times include the page's polling and its drawing."""
+    precompile()
+    trials = bench.size(25, 6)
+    with new_site(bench, "runs") as site:
+        crowd = crowded_review(site, inputs.meta_analysis(bench.seed, trials), 12)
+        _cancel_queued(site)
+        with served(site) as client, chromium() as browser, closing(Tabs(browser, site)) as tabs:
+            size = _transferred(tabs, crowd) / 1000
+            yield Row(
+                "An assessor's first trial page, with all that it loads",
+                "Chromium",
+                f"{size:.0f} kB",
+                "",
+                "under 100 kB",
+                size < 100,
+            )
+            found = [_run_to_figures(site, tabs, crowd.meta_analysis_url) for _ in range(bench.size(3, 1))]
+            shown, checked, urls = zip(*found, strict=True)
+            work = f"Pressing Run to seeing the forest plot, {trials} trials"
+            yield within(work, "Chromium", statistics.median(shown), 1, f" (first run {duration(shown[0])})")
+            yield within(
+                "The same, to the end of robustness and the Stan check",
+                "Chromium",
+                statistics.median(checked),
+            )
+            pack, seconds = timed(client.get, f"{urls[0]}/files/pack.zip")
+            pack.raise_for_status()
+            yield within(f"The whole pack with Stan's draws, {trials} trials", "Browser", seconds, 10)

@@ -1,0 +1,25 @@
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.shared import require
+
+
+@pytest.mark.stan
+@pytest.mark.browser
+def test_the_benchmark_runs_every_group_and_agrees_with_its_peers():
+    require(shutil.which("Rscript") and shutil.which("chromium"), "R or Chromium is not on PATH")
+    done = subprocess.run(
+        [sys.executable, "-m", "benchmarks", "--quick", "--seed=302"],
+        cwd=Path(__file__).parents[1],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+    rows = [line for line in done.stdout.splitlines() if line.startswith("|")]
+    assert {row.count("|") for row in rows} == {7}
+    for named in ("Stan", "JAGS", "metafor", "lme4", "Browser", "Chromium", "API", "Command line", "Python"):
+        assert any(f"| {named}" in row for row in rows), named
