@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 import uvicorn
 from fastapi import FastAPI
@@ -65,6 +66,10 @@ def answer(app: FastAPI, listener: socket.socket, *, parent: int | None = None) 
 
     if parent:
         threading.Thread(target=follow_parent, daemon=True).start()
+    # matplotlib takes half a second to load: too long for start-up, and too long for the first run's figures.
+    loader = threading.Timer(3, import_module, ["tare.reports.figures.export"])
+    loader.daemon = True
+    loader.start()
     server.run([listener])
 
 

@@ -5,7 +5,6 @@ import os
 import signal
 import time
 from functools import partial
-from importlib import import_module
 
 from sqlalchemy.exc import DBAPIError
 
@@ -25,6 +24,9 @@ _THREADS_A_LANE = 2
 
 def work(database: Database, *, parent: int | None = None) -> None:
     """Work until stopped or, given a parent's process id, until that parent has gone."""
+    # Pages and saves come first, since Stan would otherwise take every core. Its processes inherit this.
+    if hasattr(os, "nice"):
+        os.nice(5)
     # huey would log a traceback ten times a second while the database is away. The loop below says it once.
     logging.getLogger("huey.consumer").setLevel(logging.CRITICAL)
     for lane in Lane:
@@ -36,8 +38,6 @@ def work(database: Database, *, parent: int | None = None) -> None:
     # huey would wait for a running fit. Stopping at once is safe, because a sweep requeues it.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: os._exit(0))
-    # Loaded now, so that the first run does not wait for them.
-    import_module("tare.reports.figures")
     in_reach = True
     while parent is None or os.getppid() == parent:
         try:
