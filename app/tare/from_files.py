@@ -19,10 +19,11 @@ from tare.importers.files import File, PathName, load, load_one
 from tare.importers.opinions import read_opinions
 from tare.importers.preview import Answers, preview
 from tare.importers.reading import add_judgements, read_source
-from tare.importers.text import listed, quoted
+from tare.importers.text import quoted
 from tare.pipeline.evidence import BUILT_IN
 from tare.pipeline.scales import bias_unit, important_effect_problem
 from tare.sampling.progress import Progress, silent
+from tare.wording import listed
 
 if TYPE_CHECKING:
     from tare.domain.collection import EvidenceFit

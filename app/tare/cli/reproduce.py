@@ -18,7 +18,8 @@ def reproduce(
 ) -> None:
     """Recompute a pack and report any difference. Exits with status 1 if there is one."""
     from tare.reports.pack import reproduce as packs
-    from tare.reports.words import counted, one_line
+    from tare.reports.words import one_line
+    from tare.wording import counted
 
     with terminal_progress() as progress:
         found = packs.reproduce(packs.read_pack(pack), not skip_stan, progress)

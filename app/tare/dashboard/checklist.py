@@ -11,8 +11,8 @@ from tare.elicitation.allocation import needing_opinion
 from tare.elicitation.models import Stage, StageState
 from tare.elicitation.progress import Progress
 from tare.elicitation.stages import has_begun
-from tare.reports.words import counted, listed
 from tare.reviews.access import Access
+from tare.wording import counted, listed
 
 
 @dataclass(frozen=True)

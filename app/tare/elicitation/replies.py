@@ -11,8 +11,8 @@ from tare.elicitation.scale import Scale
 from tare.pipeline.opinions import implied_distribution
 from tare.pipeline.scales import as_reported, to_analysis_scale
 from tare.reports.tables.trials import answer
-from tare.reports.words import listed
 from tare.web.forms import Form
+from tare.wording import listed
 
 MAX_CHIPS = 20
 RATIONALE_LIMIT = 2000

@@ -11,6 +11,7 @@ from tare.accounts.access import STAFF_COOKIE
 from tare.accounts.models import User
 from tare.accounts.service import signed_in_user
 from tare.audit.models import Action, AuditEvent
+from tare.db.base import Base
 from tare.db.engine import Database, start_writing
 from tare.elicitation.assessors import ASSESSOR_COOKIE, signed_in_assessor
 from tare.elicitation.models import Assessor
@@ -42,7 +43,7 @@ def _compare(db: Session, assessors: list[Assessor], users: list[User]) -> None:
             _record(db, assessor, "has the name or email address of somebody who can see the results")
 
 
-def _is_renamed(person: Assessor | User) -> bool:
+def _is_renamed(person: Base) -> bool:
     return any(inspect(person).attrs[name].history.added for name in ("name", "email"))
 
 

@@ -8,7 +8,8 @@ from tare.domain.trials import MetaAnalysis, Trial
 from tare.importers.figures import with_arms_swapped
 from tare.importers.names import NameIndex
 from tare.importers.repeats import figures_of
-from tare.importers.text import counted, fold, listed
+from tare.importers.text import fold
+from tare.wording import counted, listed
 
 _DETAILS = {
     "outcome": "Outcome",

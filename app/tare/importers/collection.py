@@ -14,7 +14,8 @@ from tare.importers.questions import Topic
 from tare.importers.source import Source
 from tare.importers.spreadsheet import prepared
 from tare.importers.tables import CellError, Problems, Table, read_table
-from tare.importers.text import capped, fold, is_blank, key, listed, one_line, quoted
+from tare.importers.text import capped, fold, is_blank, key, one_line, quoted
+from tare.wording import listed
 
 _COUNTS = FORMS[0][1]
 _COLUMNS = {
@@ -48,7 +49,7 @@ def read_collection(file: File) -> Collection:
     if aimless := [name for name, (event, _) in meta_analyses.items() if event is None]:
         if len(aimless) == len(meta_analyses):
             raise InputError(f"{table.name}, column event: empty. Write harmful or beneficial in each row.")
-        choices[f"Left out, for want of a direction of benefit: {listed(aimless, None)}."] = None
+        choices[f"Left out, for want of a direction of benefit: {listed(aimless)}."] = None
     for name, (event, lines) in meta_analyses.items():
         if event is None:
             continue

@@ -5,11 +5,12 @@ from tare.importers.questions import JUDGEMENT_TOPICS, Interview, Need, Option, 
 from tare.importers.repeats import Merged
 from tare.importers.settling import Judgements, Settlement
 from tare.importers.source import Assessment, Outcome, Source
-from tare.importers.text import counted, fold, listed
+from tare.importers.text import fold
 from tare.importers.verdicts import (
     entries_by_trial,
     for_outcome,
 )
+from tare.wording import counted, listed
 
 
 def judge(
@@ -77,10 +78,10 @@ def settle_missing(judged: dict[str, Judgements], interview: Interview) -> set[s
         )
     )
     if answer == "leave-out":
-        interview.choices.append(f"Left out for want of a judgement: {listed(described, None)}.")
+        interview.choices.append(f"Left out for want of a judgement: {listed(described)}.")
         return set(gaps)
     if answer in (Risk.UNCLEAR, Risk.HIGH):
-        which = "every trial" if none_judged else listed(described, None)
+        which = "every trial" if none_judged else listed(described)
         interview.choices.append(f"Missing judgements were counted as {answer} risk for {which}.")
         assumed = Judgement(risk=Risk(answer), support="The review gives no judgement on this.")
         for name, missing in gaps.items():

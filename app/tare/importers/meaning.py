@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from tare.domain.measures import Event, Measure
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Kind, Outcome
-from tare.importers.text import listed, words
+from tare.importers.text import words
+from tare.wording import listed
 
 _MEASURES = {
     Kind.COUNTS: (Measure.ODDS_RATIO,),

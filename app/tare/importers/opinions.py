@@ -13,7 +13,8 @@ from tare.importers.grids import Line
 from tare.importers.names import NameIndex
 from tare.importers.numbers import NumberReader
 from tare.importers.tables import CellError, Problems, number_in, read_table
-from tare.importers.text import fold, is_blank, key, listed, quoted
+from tare.importers.text import fold, is_blank, key, quoted
+from tare.wording import listed
 
 _COLUMNS = {
     "assessor": (),
@@ -63,8 +64,7 @@ def read_opinions(file: File, meta_analysis: MetaAnalysis) -> tuple[Opinion, ...
                 raise CellError(
                     columns["study"],
                     f"{opinion.assessor} already gave this kind of opinion on {opinion.trial} in row "
-                    f"{first}. "
-                    "Keep one of the two rows.",
+                    f"{first}. Keep one of the two rows.",
                 )
             opinions.append(opinion)
     problems.raise_any()

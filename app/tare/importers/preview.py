@@ -17,7 +17,8 @@ from tare.importers.repeats import Merged, merge
 from tare.importers.screening import usable_rows
 from tare.importers.selection import ask_columns, choose_outcome, choose_subgroup, describe, list_outcomes
 from tare.importers.source import Kind, Outcome, Row, Source, Subgroup, too_many_trials
-from tare.importers.text import capped, counted, fold, key, listed, one_line, quoted
+from tare.importers.text import capped, fold, key, one_line, quoted
+from tare.wording import counted, listed
 
 __all__ = ["Answers", "Preview", "RowAccount", "preview"]
 

@@ -12,7 +12,7 @@ from tare.importers.numbers import is_number
 from tare.importers.source import Source
 from tare.importers.spreadsheet import prepared
 from tare.importers.tables import Table, to_table
-from tare.importers.text import listed
+from tare.wording import listed
 
 
 def read_source(files: Iterable[File]) -> Source:
@@ -22,10 +22,10 @@ def read_source(files: Iterable[File]) -> Source:
     with_data = [source for source in found if source.outcomes or source.tables]
     # A table that may be of trials gives way to one that certainly is.
     with_data = [source for source in with_data if _is_understood(source)] or with_data
-    names = listed(file.name for file in files)
+    names = listed((file.name for file in files), 8)
     if len(with_data) > 1:
         raise InputError(
-            f"{listed(source.files[0] for source in with_data)} each hold trials. Import one at a time."
+            f"{listed((source.files[0] for source in with_data), 8)} each hold trials. Import one at a time."
         )
     if not with_data:
         if any(source.assessments for source in found):
@@ -52,10 +52,9 @@ def add_judgements(source: Source, files: Iterable[File]) -> Source:
     ]
     if not found:
         raise InputError(
-            f"{listed(file.name for file in files)}: holds no risk-of-bias judgements. Give a robvis table, "
-            "the "
-            "RoB 2 tool's workbook, or a table headed study, sequence_generation, allocation_concealment "
-            "and blinding."
+            f"{listed((file.name for file in files), 8)}: holds no risk-of-bias judgements. Give a robvis "
+            "table, the RoB 2 tool's workbook, or a table headed study, sequence_generation, "
+            "allocation_concealment and blinding."
         )
     for other in found:
         source = _supplemented(source, other)

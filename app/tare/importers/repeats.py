@@ -10,7 +10,8 @@ from tare.importers.figures import ARMS, Data
 from tare.importers.names import families
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Outcome, Row
-from tare.importers.text import counted, fold, listed
+from tare.importers.text import fold
+from tare.wording import counted, listed
 
 ADD, SHARED, SEPARATE, FIRST = "add", "shared-control", "separate", "first"
 _OPTIONS = {
@@ -85,9 +86,7 @@ def merge(parts: list[Part], outcome: Outcome, interview: Interview) -> tuple[li
             )
         handled[ADD if choice == SHARED and not _shares_control(group) else choice].append(name)
     interview.choices += [
-        _SENTENCES[choice].format(listed(names, None))
-        for choice, names in handled.items()
-        if choice in _SENTENCES
+        _SENTENCES[choice].format(listed(names)) for choice, names in handled.items() if choice in _SENTENCES
     ]
     return merged, fates
 
@@ -115,7 +114,7 @@ def _linked(parts: list[Part], interview: Interview) -> dict[str, list[Part]]:
         )
         if interview.ask(question) == "same":
             stems |= dict.fromkeys(members, spellings.get(fold(stem), stem))
-            interview.choices.append(f"{listed(members, None)} were linked as one trial, {stem}.")
+            interview.choices.append(f"{listed(members)} were linked as one trial, {stem}.")
     groups: dict[str, list[Part]] = defaultdict(list)
     for name, part in zip(names, parts, strict=True):
         groups[stems.get(name, name)].append(part)

@@ -7,7 +7,8 @@ from tare.importers.meaning import Meaning
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.repeats import Part
 from tare.importers.source import Outcome, Row, Subgroup
-from tare.importers.text import capped, counted, fold, listed
+from tare.importers.text import capped, fold
+from tare.wording import counted, listed
 
 
 def usable_rows(
@@ -79,7 +80,7 @@ def _ask_faulty(faults: dict[int, tuple[str, ...]], outcome: Outcome, interview:
 def _ask_unticked(rows: list[Row], interview: Interview) -> set[int]:
     if not rows:
         return set()
-    names = listed(dict.fromkeys(row.trial for row in rows))
+    names = listed(dict.fromkeys(row.trial for row in rows), 8)
     answer = interview.ask(
         Question(
             topic=Topic.UNTICKED,

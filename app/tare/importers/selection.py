@@ -8,7 +8,8 @@ from tare.importers.questions import Answers, Interview, Need, Option, Question,
 from tare.importers.source import Outcome, Source, Subgroup
 from tare.importers.spreadsheet import table_outcomes
 from tare.importers.tables import Table
-from tare.importers.text import counted, fold, key, listed, quoted
+from tare.importers.text import fold, key, quoted
+from tare.wording import counted, listed
 
 ALL_SUBGROUPS = "all"
 
@@ -27,7 +28,7 @@ def chosen_columns(source: Source, answers: Answers) -> dict[str, str]:
     chosen = {}
     for role, heading in answers.by_subject(Topic.COLUMN).items():
         if key(role) not in roles:
-            raise InputError(f"--column takes ROLE=HEADING, and the roles are {listed(ROLES, limit=None)}.")
+            raise InputError(f"--column takes ROLE=HEADING, and the roles are {listed(ROLES)}.")
         if heading != NO_COLUMN and all(table.column(heading) is None for table in source.tables):
             headings = listed((h for table in source.tables for h in table.headings), 30) or "fixed by RevMan"
             raise InputError(

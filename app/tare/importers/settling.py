@@ -7,7 +7,7 @@ from tare.domain.judgements import Domain, Judgement, Risk
 from tare.importers.items import BLINDING_ITEMS, Item, Tool
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Assessment, Entry, Outcome
-from tare.importers.text import counted, fold, key, listed
+from tare.importers.text import fold, key
 from tare.importers.verdicts import (
     NONE,
     RISK_OPTIONS,
@@ -15,6 +15,7 @@ from tare.importers.verdicts import (
     ask_bridge,
     ask_words,
 )
+from tare.wording import counted, listed
 
 WORST, BOTH = "worst", "both"
 _DOMAINS = {
@@ -91,7 +92,7 @@ class Settlement:
                 topic=Topic.BLINDING,
                 text=f"Blinding is judged in {counted(len(items), 'item')}. Which should count?",
                 hint="The method has one place for blinding.",
-                details=(f"The items disagree for {listed(differing)}.",) if differing else (),
+                details=(f"The items disagree for {listed(differing, 8)}.",) if differing else (),
                 options=(
                     Option(BOTH, f"{'All' if len(items) > 2 else 'Both'}: low risk only if each is low"),
                     *(

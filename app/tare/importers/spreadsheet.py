@@ -194,8 +194,7 @@ def _marking_totals(rows: list[Row], kind: Kind) -> Iterator[Row]:
         elif is_total(row.trial):
             fault = (
                 f"{row.where}: {quoted(row.trial)} looks like a row of totals, but is not the sum of the "
-                "others. "
-                "Delete it or, if it is a trial, add its year to its name."
+                "others. Delete it or, if it is a trial, add its year to its name."
             )
             yield row.model_copy(update={"faults": (fault,)})
         else:

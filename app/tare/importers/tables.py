@@ -11,7 +11,8 @@ from tare.errors import InputError
 from tare.importers.files import File
 from tare.importers.grids import MAX_CELLS, SPACE, WIDE_SPACE, Grid, Line, read_grids, too_large
 from tare.importers.numbers import NumberError, NumberReader, is_number
-from tare.importers.text import capped, is_blank, key, listed, one_line, quoted
+from tare.importers.text import capped, is_blank, key, one_line, quoted
+from tare.wording import listed
 
 _HEADING_DEPTH = 30
 _TOTAL = re.compile(r"(grand|sub)?(totals?|sum|overall|pooled|summary|all(trials|studies)?)(\d\dci)?")

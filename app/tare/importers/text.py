@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
+from tare.wording import counted
+
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b\u200e\u200f\u2060\ufeff]")
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+")
 _BREAK_TAG = re.compile(r"</?(?:p|br|div|li|tr|ul|ol)(?:\s[^<>]*)?/?>", re.IGNORECASE)
@@ -58,17 +60,6 @@ def is_blank(cell: str) -> bool:
 def quoted(text: str) -> str:
     line = one_line(text)
     return f"“{line if len(line) <= 60 else line[:57] + '…'}”"
-
-
-def listed(items: Iterable[str], limit: int | None = 8, last: str = "and") -> str:
-    names = list(items)
-    if limit and len(names) > limit:
-        names[limit - 1 :] = [f"{len(names) - limit + 1:,} more"]
-    return f"{', '.join(names[:-1])} {last} {names[-1]}" if len(names) > 1 else "".join(names)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def capped(problems: Iterable[str], limit: int = 20) -> list[str]:

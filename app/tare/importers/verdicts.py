@@ -8,7 +8,8 @@ from tare.importers.items import ORIGINAL_ITEMS, USUAL_MEANINGS, Item, Tool, is_
 from tare.importers.names import NameIndex
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Assessment, Entry, Outcome
-from tare.importers.text import fold, key, listed, quoted
+from tare.importers.text import fold, key, quoted
+from tare.wording import capital, listed
 
 NONE = "none"
 RISK_OPTIONS = tuple(Option(risk, f"{risk.capitalize()} risk") for risk in Risk)
@@ -160,7 +161,7 @@ def ask_bridge(tool: Tool, items: set[Item], interview: Interview) -> dict[Item,
         Option(
             name,
             labels[name],
-            f"{bridge.description[0].upper()}{bridge.description[1:]}.",
+            f"{capital(bridge.description)}.",
             ("yes",) * (name == "domains"),
         )
         for name, bridge in bridges.items()
@@ -225,5 +226,5 @@ def ask_words(entries: list[Entry], interview: Interview) -> dict[str, Risk | st
         for word, risk in meanings.items()
         if risk and risk != risk_of(word)
     ]:
-        interview.choices.append(f"In the judgements, Tare read {listed(told, None)}.")
+        interview.choices.append(f"In the judgements, Tare read {listed(told)}.")
     return meanings

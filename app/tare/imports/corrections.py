@@ -15,7 +15,7 @@ from tare.importers.columns import ROLES
 from tare.importers.figures import Data
 from tare.importers.numbers import unmistakable
 from tare.importers.source import Kind
-from tare.importers.text import counted, fold, listed, one_line, prose
+from tare.importers.text import fold, one_line, prose
 from tare.imports.typed import FIGURES, KINDS, RISKS, typed_data, typed_figures, typed_name, typed_risks
 from tare.reviews.access import Access, Facilitator, or_404
 from tare.reviews.models import MetaAnalysisRow, TrialRow
@@ -23,6 +23,7 @@ from tare.reviews.trials import update_meta_analysis
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
 from tare.web.templating import page, redirect
+from tare.wording import counted, listed
 
 router = APIRouter(prefix="/reviews/{review_id}/meta-analyses/{meta_analysis_id}")
 
@@ -152,7 +153,7 @@ def correct_trial(
             access,
             row,
             {"trials": trials},
-            f"{new.name} was corrected by hand: {listed(changed, None)}.",
+            f"{new.name} was corrected by hand: {listed(changed)}.",
             renamed={new.name: old.name},
         )
     return redirect(row.url, f"{new.name} is saved.")

@@ -14,7 +14,7 @@ from tare.importers.preview import Preview, preview
 from tare.importers.questions import Topic
 from tare.importers.selection import list_outcomes
 from tare.importers.source import Outcome
-from tare.importers.text import counted, fold
+from tare.importers.text import fold
 from tare.imports import drafts
 from tare.imports.access import Importing
 from tare.imports.asking import MOST_FIELDS, answered, fields_of, with_proposed_matches
@@ -25,6 +25,7 @@ from tare.reviews.access import Access, Facilitator
 from tare.reviews.trials import basis
 from tare.web.forms import Form, Posted
 from tare.web.templating import fragment, page, redirect
+from tare.wording import counted
 
 router = APIRouter(prefix="/reviews/{review_id}/imports/{draft_id}")
 

@@ -13,11 +13,11 @@ from tare.errors import InputError
 from tare.importers.preview import Preview, RowAccount
 from tare.importers.reconciliation import reconcile
 from tare.importers.source import Kind
-from tare.importers.text import counted, listed
 from tare.pipeline.fit import fit
 from tare.pipeline.scales import as_reported
 from tare.reports.numbers import Numbers, fixed
 from tare.reports.tables.trials import arms
+from tare.wording import counted, listed
 
 _HEADINGS = {Kind.COUNTS: "events/total", Kind.MEANS: "mean (SD), total"}
 

@@ -8,6 +8,7 @@ from tare.importers.numbers import NumberError, NumberReader
 from tare.importers.source import Kind, Outcome, Row
 from tare.importers.text import one_line
 from tare.web.forms import Form
+from tare.wording import capital
 
 KINDS = {Counts: Kind.COUNTS, Means: Kind.MEANS, Estimate: Kind.ESTIMATES}
 FIGURES = dict(reversed(FORMS))
@@ -28,7 +29,7 @@ def typed_figures(form: Form, roles: tuple[str, ...], suffix: str = "") -> dict[
             try:
                 values[role] = _NUMBERS.whole(text) if is_count(role) else _NUMBERS.real(text)
             except NumberError as error:
-                form.reject(role + suffix, _sentence(error))
+                form.reject(role + suffix, capital(str(error)))
     return values
 
 
@@ -42,13 +43,9 @@ def typed_data(
     try:
         return trial_data(Row(trial="typed", where="", values=values), outcome, ratios=ratios)
     except FaultError as fault:
-        form.reject(fault.role + suffix, _sentence(fault))
+        form.reject(fault.role + suffix, capital(str(fault)))
         return None
 
 
 def typed_risks(form: Form, suffix: str = "") -> dict[Domain, Risk]:
     return {domain: Risk(word) for domain in Domain if (word := form.raw(domain + suffix)) in set(Risk)}
-
-
-def _sentence(error: ValueError) -> str:
-    return str(error)[0].upper() + str(error)[1:]

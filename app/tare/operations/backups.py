@@ -18,8 +18,8 @@ from tare.db.revisions import is_behind, revision_of, upgrade
 from tare.elicitation.models import Answer
 from tare.errors import InputError
 from tare.jobs.models import Worker
-from tare.reports.words import counted
 from tare.reviews.models import Review
+from tare.wording import counted
 
 _DEADLOCK = "40P01"
 

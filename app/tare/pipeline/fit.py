@@ -13,12 +13,12 @@ from tare.domain.trials import Counts
 from tare.pipeline.engine import INEXACT, Engine
 from tare.pipeline.model import Bias, Model
 from tare.pipeline.scales import as_reported
-from tare.pipeline.wording import listed
 from tare.stats import two_stage
 from tare.stats.agreement import NotEstimableError, intraclass_correlation
 from tare.stats.arrays import Z_95
 from tare.stats.exact import Solution, solve
 from tare.stats.trial_effects import trial_effects
+from tare.wording import listed
 
 _FEW_TRIALS = 5
 # Tau presses on a uniform prior's bound when its upper limit is within this share of it.
@@ -156,10 +156,12 @@ def _input_notes(snapshot: Snapshot, model: Model) -> list[str]:
     if model.uninformative:
         notes.append(
             "A trial with no events, or only events, in both arms says nothing about the odds ratio, "
-            f"and is not in the model: {listed(model.uninformative)}."
+            f"and is not in the model: {listed(sorted(model.uninformative))}."
         )
     for method, names in model.priors.fallbacks.items():
-        notes.append(f"{method.label} uses the evidence alone for {listed(names)}, for want of an opinion.")
+        notes.append(
+            f"{method.label} uses the evidence alone for {listed(sorted(names))}, for want of an opinion."
+        )
     if snapshot.options.average_bias_only and Method.EVIDENCE in model.priors.by_method:
         notes.append("The evidence allows for the average bias only, not for its variation between trials.")
     return [*notes, *model.panel.notes]

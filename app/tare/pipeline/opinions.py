@@ -12,8 +12,8 @@ from tare.domain.options import Pooling
 from tare.domain.snapshot import Snapshot
 from tare.errors import InputError
 from tare.pipeline.scales import analysed_measure
-from tare.pipeline.wording import listed
 from tare.stats import elicited
+from tare.wording import listed
 
 # By trial, then by assessor.
 Answers = dict[str, dict[str, Normal]]
@@ -74,8 +74,8 @@ def gather(snapshot: Snapshot, evidence: Evidence | None) -> Panel:
     profiles = {trial.name: trial.profile for trial in snapshot.meta_analysis.trials}
     if unknown := {opinion.trial for opinion in snapshot.opinions} - profiles.keys():
         raise InputError(
-            f"There are opinions on {listed(unknown)}, but the meta-analysis has no trial of that name. "
-            "Make the names match, or remove those opinions."
+            f"There are opinions on {listed(sorted(unknown))}, but the meta-analysis has no trial of that "
+            "name. Make the names match, or remove those opinions."
         )
     curves = {row.profile: row.curve for row in evidence.profiles} if evidence else {}
     answers: dict[Strategy, Answers] = defaultdict(dict)
@@ -99,12 +99,12 @@ def gather(snapshot: Snapshot, evidence: Evidence | None) -> Panel:
     notes = []
     if unasked:
         notes.append(
-            f"Opinions on {listed(unasked)} were not used: a trial at low risk on all three domains "
+            f"Opinions on {listed(sorted(unasked))} were not used: a trial at low risk on all three domains "
             "is adjusted only if opinion on low-risk trials is asked for."
         )
     if not_plain:
         notes.append(
-            f"Opinions on {listed(not_plain)} that refer to an evidence curve were not used: "
+            f"Opinions on {listed(sorted(not_plain))} that refer to an evidence curve were not used: "
             "a low-risk trial has no such curve."
         )
     if len(latest) < len(snapshot.opinions):

@@ -13,7 +13,7 @@ from tare.domain.snapshot import Snapshot
 from tare.pipeline.model import Model
 from tare.pipeline.opinions import Answers, Panel
 from tare.pipeline.priors import method_priors
-from tare.pipeline.wording import listed
+from tare.wording import listed
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,6 @@ class _Choices:
             return OtherPriors(check, label, note=found.unavailable[self.method])
         already = self.model.priors.fallbacks.get(self.method, ())
         if lacking := set(found.fallbacks.get(self.method, ())).difference(already):
-            note = f"Uses the evidence alone for {listed(lacking)}, for want of an opinion."
+            note = f"Uses the evidence alone for {listed(sorted(lacking))}, for want of an opinion."
         unadjusted = dict.fromkeys(answers, Normal(mean=0, sd=0))
         return OtherPriors(check, label, unadjusted | found.by_method[self.method], note)

@@ -12,8 +12,8 @@ from tare.domain.snapshot import Snapshot
 from tare.pipeline.evidence import evidence_problem
 from tare.pipeline.opinions import Panel, pool
 from tare.pipeline.scales import analysed_measure
-from tare.pipeline.wording import listed
 from tare.stats.elicited import weigh_by_precision
+from tare.wording import listed
 
 _NO_EVIDENCE = "No evidence on bias was chosen."
 
@@ -68,7 +68,7 @@ class _Rules:
     def apply(self, method: Method) -> tuple[dict[str, Normal], tuple[str, ...]]:
         """The method's priors, and the trials that fell back on the evidence."""
         if unjudged := [name for name in self.informative if self.profiles[name] is None]:
-            who = "any trial" if len(unjudged) == len(self.profiles) > 3 else listed(unjudged)
+            who = "any trial" if len(unjudged) == len(self.profiles) > 3 else listed(sorted(unjudged))
             raise _UnavailableError(
                 f"Sequence generation, allocation concealment and blinding are not all judged for {who}. "
                 "A missing judgement is never taken as low risk."

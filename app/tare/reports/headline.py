@@ -11,7 +11,8 @@ from tare.domain.snapshot import Snapshot
 from tare.domain.trials import Counts
 from tare.pipeline.conclusion import conclusion
 from tare.reports.numbers import Numbers
-from tare.reports.words import capital, counted, listed, methods_named, simulated_note
+from tare.reports.words import methods_named, simulated_note
+from tare.wording import capital, counted, listed
 
 # Fixed in advance, so that the results never choose the method: those that draw on most come first.
 _PRECEDENCE = (

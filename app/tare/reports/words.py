@@ -1,4 +1,4 @@
-"""Small pieces of English that sentences, tables and figures share."""
+"""The names and notes that sentences, tables and figures share."""
 
 import re
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from tare.domain.methods import Method
 from tare.domain.snapshot import Snapshot
 from tare.domain.trials import MetaAnalysis
 from tare.pipeline.scales import analysed_measure
+from tare.wording import capital, listed
 
 # Control characters steer terminals and break XML, and direction overrides reorder the numbers beside them.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -18,21 +19,6 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return " ".join(printable(text).split())
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(items: Iterable[str], most: int | None = None) -> str:
-    names = list(items)
-    if most and len(names) > most + 1:
-        names = [*names[:most], f"{len(names) - most:,} others"]
-    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def method_name(method: Method) -> str:

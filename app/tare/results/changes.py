@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tare.domain.opinions import Opinion, Strategy
 from tare.domain.snapshot import Snapshot
-from tare.reports.words import capital, counted, listed
+from tare.wording import capital, counted, listed
 
 _Key = TypeVar("_Key", bound=Hashable)
 

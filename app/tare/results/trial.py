@@ -14,8 +14,8 @@ from tare.pipeline.priors import usable_evidence
 from tare.reports.figures.axis import method_of
 from tare.reports.numbers import Numbers
 from tare.reports.tables.trials import answer
-from tare.reports.words import capital
 from tare.results.strips import Scale, Strip, bias_scale, effect_scale
+from tare.wording import capital
 
 
 @dataclass(frozen=True)

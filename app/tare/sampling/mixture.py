@@ -19,7 +19,6 @@ from tare.domain.trials import Trial
 from tare.errors import InputError
 from tare.pipeline.model import Model, build_model
 from tare.pipeline.scales import as_reported, bias_unit, to_analysis_scale
-from tare.pipeline.wording import listed
 from tare.sampling import mixture_words as words
 from tare.sampling.leave_one_out import LeaveOneOut, leave_one_out
 from tare.sampling.mixture_densities import priors_and_posteriors
@@ -28,6 +27,7 @@ from tare.sampling.progress import Progress, silent, step
 from tare.sampling.sampler import Settings
 from tare.sampling.summaries import interval, probability_of_benefit
 from tare.sampling.supervisor import supervise
+from tare.wording import listed
 
 # Beta priors that expect 5%, 20%, 50% and 80% of trials to be biased.
 PREVALENCE_PRIORS = ((1.0, 19.0), (1.0, 4.0), (2.0, 2.0), (4.0, 1.0))
@@ -87,7 +87,7 @@ def _scores(trials: list[Trial]) -> tuple[dict[str, float], str]:
         lack = "either a rob_score or all three judgements"
         source = "Each trial's score is the number of its three domains at high or unclear risk."
     if missing := [trial.name for trial in trials if trial.name not in scores]:
-        names = listed(missing) if scores else "every trial"
+        names = listed(sorted(missing)) if scores else "every trial"
         return {}, f"The scored form needs {lack} for {names}."
     if len(set(scores.values())) == 1:
         return {}, "The scored form needs trials whose scores differ, and these all have the same one."
@@ -107,7 +107,9 @@ def _problems(plain: PlainFit, forms: dict[str, MixtureFit]) -> list[str]:
             sentences += fit.diagnostics.problems
     for name, form in forms.items():
         if cases := [f"Beta({c.a:g}, {c.b:g})" for c in form.prevalence if not (c.reliable or c.chosen)]:
-            sentences.append(f"The mixture's {name} form is unreliable with a prevalence of {listed(cases)}.")
+            sentences.append(
+                f"The mixture's {name} form is unreliable with a prevalence of {listed(sorted(cases))}."
+            )
     return sentences
 
 

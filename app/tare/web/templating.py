@@ -12,9 +12,9 @@ from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse, Response
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from tare.reports.words import counted
 from tare.resources import shipped_folder
 from tare.web.forms import Form
+from tare.wording import counted
 
 STATIC = Path(__file__).parent / "static"
 _NOTICE_COOKIE = "tare_notice"

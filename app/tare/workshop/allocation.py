@@ -13,12 +13,12 @@ from tare.elicitation.allocation import allocate, candidates, has_curves, needin
 from tare.elicitation.models import PAPER_STRATEGIES, Assessor, Assignment, Plan
 from tare.elicitation.opinions import panel
 from tare.elicitation.stages import workshop_of
-from tare.reports.words import counted
 from tare.reviews.access import Access, Facilitator, or_404
 from tare.reviews.models import MetaAnalysisRow
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
 from tare.web.templating import page, redirect
+from tare.wording import counted
 
 router = APIRouter()
 

@@ -13,11 +13,11 @@ from tare.elicitation.models import Assessor, Invitation, Stage, StageState
 from tare.elicitation.opinions import panel
 from tare.elicitation.progress import progress_of
 from tare.errors import InputError
-from tare.reports.words import counted, listed
 from tare.reviews.access import Access, Facilitator
 from tare.web.context import Config, Id
 from tare.web.forms import Form, Posted
 from tare.web.templating import page, redirect, templates
+from tare.wording import counted, listed
 
 router = APIRouter()
 

@@ -16,13 +16,13 @@ from tare.errors import InputError
 from tare.importers.files import File
 from tare.importers.opinions import read_opinions
 from tare.importers.text import capped
-from tare.reports.words import counted
 from tare.reviews.access import Access, Facilitator
 from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
 from tare.reviews.trials import current_sheets
 from tare.web.context import Id
 from tare.web.forms import MAX_UPLOAD_FORM_BYTES, Form, Posted
 from tare.web.templating import page, redirect
+from tare.wording import counted
 
 router = APIRouter(max_body_size=MAX_UPLOAD_FORM_BYTES)
 

@@ -17,7 +17,8 @@ from tare.reports.numbers import Numbers, fixed
 from tare.reports.tables.pooled import fallback_notes
 from tare.reports.tables.robustness import STANDING_IN
 from tare.reports.tables.trials import adjusted_methods
-from tare.reports.words import bias_direction, counted, listed, simulated_note
+from tare.reports.words import bias_direction, simulated_note
+from tare.wording import counted, listed
 
 _POOLING = {
     Pooling.MEDIAN: "the median of the assessors' means and the median of their SDs",

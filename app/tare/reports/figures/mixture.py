@@ -10,7 +10,7 @@ from tare.reports.figures.posteriors import curve, fill_under
 from tare.reports.figures.sheet import INK, MARGIN, MUTED, RIGHT, Sheet
 from tare.reports.numbers import Numbers, ends, percent
 from tare.reports.tables.mixture import forms, unreliable_note
-from tare.reports.words import capital
+from tare.wording import capital
 
 _COLOUR = "#5b4b9a"
 _PANEL_WIDTH, _PANEL_HEIGHT, _GAP = 150, 56, 21

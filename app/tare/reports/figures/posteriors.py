@@ -11,7 +11,8 @@ from tare.reports.figures.columns import draw_method_name, draw_null, threshold_
 from tare.reports.figures.sheet import MARGIN, MUTED, RIGHT, RULE, Point, Sheet
 from tare.reports.numbers import Numbers, ends, percent, probability
 from tare.reports.tables.pooled import fallback_notes
-from tare.reports.words import capital, simulated_note
+from tare.reports.words import simulated_note
+from tare.wording import capital
 
 _ROW = 38
 

@@ -10,7 +10,8 @@ from tare.reports.figures.sheet import MUTED, RIGHT, Sheet, paginate
 from tare.reports.numbers import Numbers, ends
 from tare.reports.tables.pooled import fallback_notes
 from tare.reports.tables.trials import adjusted_methods, adjusted_trials
-from tare.reports.words import counted, simulated_note
+from tare.reports.words import simulated_note
+from tare.wording import counted
 
 _STEP = 4.2
 

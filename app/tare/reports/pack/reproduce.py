@@ -23,8 +23,8 @@ from tare.reports.numbers import Numbers, ends
 from tare.reports.pack.contents import derived_files
 from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
 from tare.reports.tables.mixture import forms
-from tare.reports.words import counted, listed
 from tare.sampling.progress import Progress, silent
+from tare.wording import counted, listed
 
 MAX_UNPACKED_BYTES = 500_000_000
 # Processors differ in their last digits. This is far below any digit that is reported.

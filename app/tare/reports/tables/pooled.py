@@ -7,7 +7,8 @@ from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.reports.numbers import Numbers, fixed, positive, probability, spread
 from tare.reports.tables.base import Row, Table
-from tare.reports.words import capital, effect_name, listed, method_name, methods_named, simulated_note
+from tare.reports.words import effect_name, method_name, methods_named, simulated_note
+from tare.wording import capital, listed
 
 
 def methods_table(snapshot: Snapshot, result: Result) -> Table | None:

@@ -11,7 +11,8 @@ from tare.domain.trials import MetaAnalysis
 from tare.pipeline.absolute import absolute_risk, default_baseline_risk
 from tare.reports.numbers import NONE, Numbers, fixed, probability
 from tare.reports.tables.base import Row, Table
-from tare.reports.words import bias_direction, bias_name, capital, effect_name, simulated_note
+from tare.reports.words import bias_direction, bias_name, effect_name, simulated_note
+from tare.wording import capital
 
 
 def absolute_table(snapshot: Snapshot, result: Result, baseline: float | None = None) -> Table | None:

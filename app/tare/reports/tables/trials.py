@@ -9,7 +9,8 @@ from tare.domain.trials import Counts, Means, MetaAnalysis, Trial
 from tare.reports.numbers import NONE, Numbers, fixed, percent
 from tare.reports.tables.base import Row, Table
 from tare.reports.tables.pooled import fallback_notes
-from tare.reports.words import bias_direction, bias_name, counted, effect_name, listed, simulated_note
+from tare.reports.words import bias_direction, bias_name, effect_name, simulated_note
+from tare.wording import counted, listed
 
 
 def zero_notes(snapshot: Snapshot, result: Result) -> list[str]:

@@ -1,0 +1,18 @@
+"""Small pieces of English that every layer's sentences share."""
+
+from collections.abc import Iterable
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[str], most: int | None = None, last: str = "and") -> str:
+    names = list(items)
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} others"]
+    return f" {last} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
