@@ -1,6 +1,5 @@
 """Runs as on a workshop's network: over plain HTTP, at a name that the browser does not trust as loopback."""
 
-
 import pytest
 
 from tare.accounts import service

@@ -54,11 +54,7 @@ def test_an_answer_that_races_a_lock_is_either_in_the_run_or_refused(site, setti
                     f"{review.url}/workshop/stages/plain", data={"state": "locked"}
                 ).is_redirect
                 assert facilitator.post(f"{review.meta_analyses[0].url}/runs").is_redirect
-                wait_for(
-                    lambda: (
-                        len({each.panellist.pseudonym for each in sent if each.status == 409}) == len(panel)
-                    )
-                )
+                wait_for(lambda: len({each.panellist.pseudonym for each in sent if each.status == 409}) == 8)
             assert {each.status for each in sent} == {200, 409}
             latest = {(e.panellist.pseudonym, e.number % 4): e.rationale for e in sent if e.status == 200}
             with site.database.reading() as db:

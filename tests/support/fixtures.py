@@ -22,8 +22,11 @@ def settings(engine, request, tmp_path):
     from tare.settings import Settings
     from tests.support.databases import free_port
 
-    url = request.getfixturevalue("postgres").new_database() if engine == "postgresql" else None
-    return Settings(data=tmp_path / "data", database_url=url, port=free_port())
+    postgres = request.getfixturevalue("postgres") if engine == "postgresql" else None
+    url = postgres and postgres.new_database()
+    yield Settings(data=tmp_path / "data", database_url=url, port=free_port())
+    if url:
+        postgres.drop(url)
 
 
 @pytest.fixture

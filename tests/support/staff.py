@@ -9,10 +9,10 @@ from email import message_from_bytes, policy
 
 import pyotp
 from aiosmtpd.controller import Controller
+from argon2 import PasswordHasher
 from sqlalchemy import select
 
 from tare.accounts import api_tokens, service
-from tare.accounts.passwords import hash_password
 from tare.audit.models import AuditEvent
 from tests.support.databases import free_port
 from tests.support.shared import require
@@ -20,7 +20,7 @@ from tests.support.shared import require
 PASSWORD = "quince ladder 7 harbour"
 NEW_PASSWORD = "velvet anvil 3 meadow"
 SECRET = "JBSWY3DPEHPK3PXPJBSWY3DPEHPK3PXP"
-_HASH = hash_password(PASSWORD)
+_HASH = PasswordHasher(time_cost=1, memory_cost=64).hash(PASSWORD)
 
 
 def account(site, name, **columns):

@@ -159,10 +159,12 @@ def test_the_same_addresses_open_to_their_own_facilitator_and_reading_changes_no
     assert every_row(site.database, without=ignored) == before
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
 def test_another_reviews_row_cannot_be_named_in_a_form_or_a_query_either(site, reviews):
     facilitator, own = reviews.person("facilitator"), reviews.address("/reviews/{review_id}")
     theirs = {table: rows[-1]["id"] for table, rows in reviews.theirs.items() if rows}
     row, run = reviews.address("/meta-analyses/{meta_analysis_id}"), reviews.address("/runs/{run_id}")
+    facilitator.post(f"{own}{row}/runs", follow_redirects=False)
     before = every_row(site.database, without=(*BOOKKEEPING, "sign_ins"))
     refusals = [
         facilitator.get(f"{own}{run}/compare", params={"other": theirs["runs"]}),

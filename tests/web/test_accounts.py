@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from argon2 import PasswordHasher
 from sqlalchemy import func, select, update
 
-from tare.accounts import service, throttle
+from tare.accounts import passwords, service, throttle
 from tare.accounts.access import STAFF_COOKIE
 from tare.accounts.models import PasswordLink, SignIn, User
 from tare.accounts.passwords import weakness
@@ -25,6 +26,12 @@ from tests.support.staff import (
     script,
     signing_in,
 )
+
+
+@pytest.fixture(autouse=True)
+def quick_hashes(monkeypatch):
+    """Tests elsewhere hash at full cost."""
+    monkeypatch.setattr(passwords, "_hasher", PasswordHasher(time_cost=1, memory_cost=64))
 
 
 def test_only_a_set_up_link_makes_the_first_administrator_and_only_one(site):

@@ -74,11 +74,13 @@ def test_under_https_cookies_are_secure_and_one_planted_without_the_prefix_is_ig
 def test_no_password_or_token_is_stored_as_it_is(site):
     administrator = site.client("administrator", is_admin=True)
     link = link_in(administrator.post("/admin", data={"name": "New", "email": "new@example.org"}).text)
+    second = link_in(administrator.post("/admin", data={"name": "Two", "email": "two@example.org"}).text)
+    site.visitor().post(second, data={"password": PASSWORD})
     secrets = [link.rpartition("/")[2], api_token(site, "owner"), site.token_for("owner"), PASSWORD]
     site.visitor().post("/sign-in", data={"email": PASSWORD, "password": "in the wrong boxes"})
     with site.database.reading() as db:
         stored = repr([db.execute(select(table)).all() for table in all_tables().sorted_tables])
-    assert "$argon2id$" in stored
+    assert "$argon2id$v=19$m=65536,t=3," in stored
     assert [secret for secret in secrets if secret in stored] == []
 
 
