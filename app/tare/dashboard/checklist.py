@@ -27,6 +27,8 @@ def checklist(access: Access, progress: Progress, runs: list[Run]) -> list[Step]
     url, rows = access.review.url, access.review.meta_analyses
     assessed = [row for row in rows if needing_opinion(row)]
     wanted = sum(len(needing_opinion(row)) for row in assessed)
+    trials = counted(sum(len(row.trials) for row in rows), "trial")
+    need = "need" if wanted > 1 else "needs"
     lacking = [row for row in assessed if not row.evidence]
     present = sum(not assessor.left_at for assessor in progress.assessors.values())
     latest = _latest_events(access)
@@ -50,7 +52,7 @@ def checklist(access: Access, progress: Progress, runs: list[Run]) -> list[Step]
     return [
         Step(
             "Import the trials",
-            f"{counted(sum(len(row.trials) for row in rows), 'trial')}, of which {wanted} need opinions."
+            f"{trials}, of which {wanted or 'none'} {need} opinions."
             if rows
             else "From a RevMan file, a Cochrane data package or a spreadsheet.",
             rows[0].url if rows else f"{url}/import",
