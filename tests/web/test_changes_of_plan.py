@@ -110,6 +110,20 @@ def test_a_change_to_the_panel_before_the_day_leaves_printed_forms_valid(site):
     assert "Print them again" in text_of(preview)
 
 
+def test_a_trial_on_a_printed_form_is_not_moved_to_another_way_of_answering(site):
+    workshop = Workshop(site, site.review(ONE_TRIAL), 3, (Strategy.PLAIN, Strategy.EMPIRICAL))
+    first, leaver, third = workshop.sitters
+    facilitator, url = workshop.facilitator, workshop.review.url
+    facilitator.post(f"{third.assessor.url}/forms/plain")
+    gaps = text_of(facilitator.post(f"{leaver.assessor.url}/presence", data={"left": "yes"}))
+    assert ("Ask Tester 1" in gaps, "Ask Tester 3" in gaps) == (True, False)
+    moves = [f"{url}/assignments/{sitter.urls()[0].rpartition('/')[2]}" for sitter in (third, first)]
+    assert [facilitator.post(move, data={"strategy": "empirical"}).status_code for move in moves] == [
+        422,
+        200,
+    ]
+
+
 def test_a_latecomer_does_not_put_unchecked_trials_before_the_panel(site, alone):
     with site.facilitating(alone.review) as access:
         add_meta_analysis(access, made_up_meta_analysis())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from sqlalchemy import ColumnElement, delete, exists, func, insert, select
+from sqlalchemy import delete, func, insert, select
 
 from tare.audit.models import Action
 from tare.domain.opinions import Strategy
@@ -54,14 +54,10 @@ def candidates(review: Review, plan: Plan) -> list[Candidate]:
     return found
 
 
-def _own(access: Access) -> ColumnElement[bool]:
-    return Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
-
-
 def propose(access: Access, plan: Plan, *, new_trials: bool = True) -> Proposal:
     db = access.db
     now = progress_of(db, access.review_id)
-    printed = bool(db.scalar(select(exists().where(_own(access), Assignment.printed_version.is_not(None)))))
+    printed = any(cell.printed for cell in now.cells)
     only_adds = has_begun(now.states) or (printed and plan == workshop_of(db, access.review_id).plan)
     kept = now.cells if only_adds else []
     usable, trials = now.usable(), candidates(access.review, plan)
@@ -79,7 +75,7 @@ def propose(access: Access, plan: Plan, *, new_trials: bool = True) -> Proposal:
     ]
     seats = [Seat(key, may_use) for key, may_use in usable.items() if not now.assessors[key].left_at]
     new = deal(trials, seats, existing, plan.seed)
-    cells = [Cell(0, d.assessor_id, d.trial_id, d.strategy, False, False, False) for d in new]
+    cells = [Cell(0, d.assessor_id, d.trial_id, d.strategy) for d in new]
     progress = Progress(now.assessors, now.states, kept + cells)
     return Proposal(trials, progress, new, only_adds, printed and not only_adds)
 
@@ -93,11 +89,12 @@ def allocate(access: Access, plan: Plan) -> int:
 
 
 def _carry_out(access: Access, plan: Plan, proposal: Proposal) -> int:
-    db, own = access.db, _own(access)
+    db = access.db
     for row in access.review.meta_analyses:
         if any(trial.meta_analysis == row.id for trial in proposal.candidates):
             # Raises now, rather than in front of an assessor, if the outcome has no scale.
             bias_unit(row.value, row.options)
+    own = Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
     if not proposal.only_adds:
         db.execute(delete(Assignment).where(own))
     last = db.scalar(select(func.max(Assignment.position)).where(own)) or 0
@@ -130,7 +127,8 @@ def reassign(access: Access, assignment: Assignment, strategy: Strategy) -> None
     cell = next((cell for cell in progress.cells if cell.assignment_id == assignment.id), None)
     plan = Plan(strategies=(strategy,), trial_ids=(assignment.trial_id,))
     suits_trial = any(strategy in trial.strategies for trial in candidates(access.review, plan))
-    if not cell or cell.answered or not suits_trial or not progress.may_use(assignment.assessor, strategy):
+    movable = cell and not (cell.answered or cell.printed)
+    if not movable or not suits_trial or not progress.may_use(assignment.assessor, strategy):
         raise InputError("That assessor can no longer be asked in that way. Look at the gaps again.")
     assignment.strategy = strategy
     detail = f"{assignment.trial.name}: {assignment.assessor.pseudonym} moved to {strategy}"

@@ -22,9 +22,11 @@ class Cell(NamedTuple):
     assessor_id: int
     trial_id: int
     strategy: Strategy
-    answered: bool
-    gave_opinion: bool
-    revisited: bool
+    answered: bool = False
+    gave_opinion: bool = False
+    revisited: bool = False
+    # A paper form cannot follow a change of strategy, and its answer would be typed in as the wrong kind.
+    printed: bool = False
 
 
 @dataclass
@@ -105,7 +107,9 @@ def progress_of(db: Session, review_id: int | None, *, only: Assessor | None = N
     gave_opinion = answered & (Answer.verdict == Verdict.OPINION) & (Answer.exclusion == "")
     query = (
         select(Assignment.id, Assignment.assessor_id, Assignment.trial_id, Assignment.strategy)
-        .add_columns(answered, gave_opinion, answered & (Answer.round == 2))
+        .add_columns(
+            answered, gave_opinion, answered & (Answer.round == 2), Assignment.printed_version.is_not(None)
+        )
         .join(Assignment.trial)
         .outerjoin(Answer, (Answer.assignment_id == Assignment.id) & Answer.current)
         .outerjoin(Answer.sheet)

@@ -8,7 +8,7 @@ from tare.importers.questions import Answers, Need, Question, Topic
 from tare.web.forms import Form
 
 NAME_FIELDS = ("outcome_name", "first_arm", "second_arm")
-# A form may hold 1,000 fields. Further open questions appear as these are answered.
+# Further open questions appear as these are answered.
 MOST_FIELDS = 300
 _OWN_PAGES = (Topic.COLUMN, Topic.OUTCOME)
 _ALWAYS_SHOWN = (Topic.SUBGROUP, Topic.FLATTERED, Topic.UNIT)

@@ -28,7 +28,6 @@ from tare.wording import counted, listed
 router = APIRouter(prefix="/reviews/{review_id}/meta-analyses/{meta_analysis_id}")
 
 _LONGEST_TEXT = 20_000
-# A form may hold 1,000 fields.
 _TRIALS_A_PAGE = 200
 _NAMES = ("title", "outcome", "treatment", "control", "unit")
 

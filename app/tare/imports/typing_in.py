@@ -18,7 +18,6 @@ from tare.web.templating import page, redirect
 router = APIRouter(prefix="/reviews/{review_id}/type-in")
 
 TYPED = "Typed trials"
-# A form may hold 1,000 fields.
 _ROWS_AT_A_TIME, _MOST_ROWS = 8, 80
 
 

@@ -31,7 +31,7 @@ def gaps(progress: Progress, trials: list[Candidate]) -> list[Gap]:
                     cell
                     for other in richer
                     for cell in other.expected
-                    if strategy in usable[cell.assessor_id]
+                    if strategy in usable[cell.assessor_id] and not cell.printed
                 ]
                 found.append(Gap(trial, strategy, here, able[-1] if able else None))
     return sorted(found, key=lambda gap: gap.cover.total)
