@@ -157,6 +157,10 @@ def test_a_run_says_how_its_inputs_have_changed_and_compares_with_the_next(site)
     site.run_jobs()
     text = text_of(facilitator.get(f"{second}/compare"))
     old, new = re.search(r"Method 1: evidence alone Run 1 (.+?) Run 2 (.+?\))", text).groups()
+    way, size, new = new.split(" ", 2)
+    shift = float(size) * {"up": 1, "down": -1}[way]
+    assert shift == pytest.approx(float(new.split()[0]) - float(old.split()[0]), abs=0.015)
+    assert text.count("Run 2 unmoved") == 1
     assert (change in text, old != new, old in text_of(facilitator.get(first))) == (True, True, True)
 
 

@@ -76,7 +76,7 @@ def _sore_throat(db: Session, users: dict[Role, User]) -> None:
     description = (
         "Twelve simulated assessors have finished, and one seat is open. Take it with the assessor's "
         "link that the demo printed, then start a run and compare it with the first to see your answers "
-        "move the result."
+        "move the result. Expect a small move: opinions are pooled by their median."
     )
     access = _review(db, users, "Antibiotics for sore throat", description)
     row = add_meta_analysis(access, SORE_THROAT, BUILT_IN["robes-subjective"])

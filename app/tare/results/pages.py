@@ -15,7 +15,7 @@ from tare.reports.pack.manifest import software
 from tare.reports.tables import mixture, pooled, robustness, trials
 from tare.results.changes import changes
 from tare.results.stored import stored_run
-from tare.results.strips import Strip, effect_scale
+from tare.results.strips import Strip, effect_scale, with_shift
 from tare.results.trial import story_of
 from tare.results.view import RunView, View
 from tare.web.context import Id
@@ -216,7 +216,7 @@ def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = No
         },
         differences=changes(*(each.snapshot for each in stored.values())),
         groups={
-            f"{method.label}: {method.description}": strips
+            f"{method.label}: {method.description}": with_shift(strips)
             for method, strips in groups.items()
             if strips and alike
         },

@@ -1,7 +1,7 @@
 """Small interval plots that a page draws itself, so that they fit any screen and redraw at once."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from tare.domain.base import Interval
 from tare.domain.measures import Event
@@ -10,11 +10,14 @@ from tare.domain.result import Observed
 from tare.domain.snapshot import Snapshot
 from tare.pipeline.scales import analysed_measure
 from tare.reports.figures.axis import Axis, tick_label
-from tare.reports.numbers import ends
+from tare.reports.numbers import ends, positive
 from tare.reports.words import bias_name, effect_name
 
 # The width, in points, for which ticks are chosen: that of a phone.
 _WIDTH = 190
+
+# As a share of the estimate or its interval. A smaller shift may be only the error of integration.
+_UNMOVED = 2e-4
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,16 @@ class Strip:
     # An assessor's own words.
     quote: str = ""
     strong: bool = False
+
+
+def with_shift(strips: list[Strip]) -> list[Strip]:
+    """Says how far the second of two estimates has moved, which rounding would often hide."""
+    if len(strips) != 2:
+        return strips
+    (before, lower, upper), (after, _, _) = (ends(strip.interval) for strip in strips)
+    moved = abs(after - before) > _UNMOVED * min(upper - lower, abs(before))
+    words = f"{'up' if after > before else 'down'} {positive(abs(after - before))}" if moved else "unmoved"
+    return [strips[0], replace(strips[1], detail=words)]
 
 
 @dataclass(frozen=True)
