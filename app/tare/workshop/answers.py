@@ -23,7 +23,7 @@ from tare.elicitation.stages import states_of
 from tare.errors import InputError
 from tare.pipeline.fit import fit
 from tare.reports.datasets import opinions_csv
-from tare.reports.numbers import NONE, Numbers
+from tare.reports.numbers import NONE, Numbers, percent
 from tare.reports.tables.base import Row, Table
 from tare.reports.words import effect_name, method_name, simulated_note
 from tare.reviews.access import Access, Facilitator, or_404
@@ -189,7 +189,7 @@ def _rounds_table(access: Access, row: MetaAnalysisRow) -> Table:
                 numbers.interval(r.results[method].effect) if method in r.results else NONE for r in results
             )
             iccs = (
-                f"{r.agreement[method.strategy].icc:.2f}" if method.strategy in r.agreement else NONE
+                percent(r.agreement[method.strategy].icc) if method.strategy in r.agreement else NONE
                 for r in results
             )
             rows.append(Row((method_name(method), *effects, *iccs), method))
@@ -206,7 +206,7 @@ def _rounds_table(access: Access, row: MetaAnalysisRow) -> Table:
     )
     note = f"Assessors looked again at {len(again)} of {len(before)} opinions, and changed {changed}."
     key = (
-        "Agreement is the intraclass correlation, from 0 to 1. A dash means that it cannot be estimated "
+        "Agreement is the intraclass correlation, up to 100%. A dash means that it cannot be estimated "
         "for that method, as with one opinion on each trial. CrI is a credible interval."
     )
     return Table("rounds", row.title, header, tuple(rows), (note, key, *simulated_note(snapshots[1])))
