@@ -7,7 +7,9 @@ import argparse
 import asyncio
 import os
 import random
+import signal
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing, suppress
@@ -110,6 +112,8 @@ if __name__ == "__main__":
     parser.add_argument("--seconds", type=int, default=20, choices=range(1, 61), metavar="1-60")
     parser.add_argument("--processes", type=int, default=1)
     options = parser.parse_args()
+    # Being stopped must still stop the servers.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     precompile()
     for name in [options.engine] if options.engine else ["sqlite", "postgresql"]:
         measure(name, options.assessors, options.seconds, options.processes)

@@ -33,7 +33,7 @@ def test_the_manual_lists_every_command_and_every_option_of_the_servers():
     commands = {
         name: each for name, each in typer.main.get_command(cli.app).commands.items() if not each.hidden
     }
-    rows = dict(re.findall(r"^\| `tare (\w+)(.*)", MANUAL, re.MULTILINE))
+    rows = dict(re.findall(r"^\| `tare ([\w-]+)(.*)", MANUAL, re.MULTILINE))
     assert set(rows) == set(commands)
     everywhere = "".join(page.read_text() for page in [*(ROOT / "docs").glob("*.md"), ROOT / "README.md"])
     for name, command in commands.items():

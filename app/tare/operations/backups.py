@@ -15,7 +15,7 @@ from tare.audit.service import Actor
 from tare.db.copies import copy_rows, keep_copy, opened, tables_of, write_copy
 from tare.db.engine import Database
 from tare.db.revisions import is_behind, revision_of, upgrade
-from tare.elicitation.models import Answer
+from tare.elicitation.models import Answer, Assessor
 from tare.errors import InputError
 from tare.jobs.models import Worker
 from tare.reviews.models import Review
@@ -105,10 +105,12 @@ def _contents(connection: Connection) -> str:
 
 def _lock(connection: Connection, tables: MetaData) -> None:
     """Holds writers off. Readers go on seeing the old data until the commit."""
+    # Every save starts with its assessor's row, so saves queue there without holding anything else.
+    names = ", ".join(sorted(tables.tables, key=lambda name: name != Assessor.__tablename__))
     while connection.dialect.name == "postgresql":
         try:
             with connection.begin_nested():
-                connection.execute(text(f"LOCK TABLE {', '.join(tables.tables)} IN EXCLUSIVE MODE"))
+                connection.execute(text(f"LOCK TABLE {names} IN EXCLUSIVE MODE"))
             return
         except DBAPIError as error:
             if getattr(error.orig, "sqlstate", "") != _DEADLOCK:
