@@ -178,3 +178,11 @@ def test_a_member_who_takes_an_assessors_name_is_recorded(site, alone):
     with site.database.writing() as db:
         find_user(db, "analyst@example.org").name = "Tester 1"
     assert len(events(site.database, Action.ASSESSOR_UNBLINDED)) == 1
+
+
+def test_trials_that_lose_their_curve_are_no_longer_awaited(site):
+    workshop = Workshop(site, site.review(ONE_TRIAL), 1, (Strategy.AREAS,), opened=["evidence"])
+    grid = f"{workshop.review.url}/workshop/grid"
+    assert "0 of 1" in text_of(workshop.facilitator.get(grid))
+    workshop.facilitator.post(f"{workshop.review.meta_analyses[0].url}/evidence", data={"evidence": ""})
+    assert "0 of 1" not in text_of(workshop.facilitator.get(grid))

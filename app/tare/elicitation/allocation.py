@@ -9,10 +9,10 @@ from tare.domain.opinions import Strategy
 from tare.elicitation.design import Candidate, Deal, Seat, deal
 from tare.elicitation.models import Assessor, Assignment, Plan
 from tare.elicitation.progress import Cell, Progress, progress_of
+from tare.elicitation.scale import Scale
 from tare.elicitation.stages import has_begun, workshop_of
 from tare.errors import InputError
 from tare.pipeline.evidence import evidence_problem
-from tare.pipeline.scales import bias_unit
 from tare.reviews.access import Access
 from tare.reviews.models import MetaAnalysisRow, Review, TrialRow
 
@@ -76,7 +76,7 @@ def propose(access: Access, plan: Plan, *, new_trials: bool = True) -> Proposal:
     seats = [Seat(key, may_use) for key, may_use in usable.items() if not now.assessors[key].left_at]
     new = deal(trials, seats, existing, plan.seed)
     cells = [Cell(0, d.assessor_id, d.trial_id, d.strategy) for d in new]
-    progress = Progress(now.assessors, now.states, kept + cells)
+    progress = Progress(now.assessors, now.states, kept + cells, now.without_curve)
     return Proposal(trials, progress, new, only_adds, printed and not only_adds)
 
 
@@ -93,7 +93,7 @@ def _carry_out(access: Access, plan: Plan, proposal: Proposal) -> int:
     for row in access.review.meta_analyses:
         if any(trial.meta_analysis == row.id for trial in proposal.candidates):
             # Raises now, rather than in front of an assessor, if the outcome has no scale.
-            bias_unit(row.value, row.options)
+            Scale.of(row, None)
     own = Assignment.assessor_id.in_(select(Assessor.id).filter_by(review_id=access.review_id))
     if not proposal.only_adds:
         db.execute(delete(Assignment).where(own))

@@ -52,6 +52,11 @@ class Progress:
     assessors: dict[int, Assessor]
     states: States
     cells: list[Cell]
+    # Trials with no evidence curve, whose stage 2 assignments are hidden from their assessors.
+    without_curve: frozenset[int] = frozenset()
+
+    def is_asked(self, cell: Cell) -> bool:
+        return cell.trial_id not in self.without_curve or not cell.strategy.shows_evidence
 
     def may_use(self, assessor: Assessor, strategy: Strategy) -> bool:
         if assessor.left_at or self.states[Stage.of(strategy)] is StageState.LOCKED:
@@ -79,7 +84,8 @@ class Progress:
         ticks: dict[Stage, dict[int, list[bool]]] = {s: {key: [] for key in self.assessors} for s in Stage}
         by_strategy = {strategy: ticks[Stage.of(strategy)] for strategy in Strategy}
         for cell in self.cells:
-            by_strategy[cell.strategy][cell.assessor_id].append(cell.answered)
+            if cell.answered or self.is_asked(cell):
+                by_strategy[cell.strategy][cell.assessor_id].append(cell.answered)
         return ticks
 
     def tally(self, stage: Stage) -> tuple[int, int]:
@@ -94,7 +100,7 @@ class Progress:
             found = cover[cell.trial_id, cell.strategy]
             if cell.gave_opinion:
                 found.given += 1
-            elif not cell.answered and cell.strategy in usable[cell.assessor_id]:
+            elif not cell.answered and cell.strategy in usable[cell.assessor_id] and self.is_asked(cell):
                 found.expected.append(cell)
             else:
                 found.lost += 1
@@ -118,4 +124,10 @@ def progress_of(db: Session, review_id: int | None, *, only: Assessor | None = N
     )
     # An assignment has a row for each round, and the last that counts replaces the others.
     cells = {cell.assignment_id: cell for cell in map(Cell._make, db.connection().execute(query).all())}
-    return Progress(assessors, states_of(db, review_id), list(cells.values()))
+    current = select(TrialRow.id).join(SheetVersion).where(SheetVersion.version == TrialRow.sheet_version)
+    bare = (
+        current.join(TrialRow.meta_analysis)
+        .filter_by(review_id=review_id)
+        .where(SheetVersion.curve.is_(None))
+    )
+    return Progress(assessors, states_of(db, review_id), list(cells.values()), frozenset(db.scalars(bare)))

@@ -7,6 +7,7 @@ from statistics import NormalDist
 from tare.domain.base import Normal
 from tare.domain.measures import Measure
 from tare.domain.opinions import AREAS
+from tare.errors import InputError
 from tare.pipeline.scales import as_reported, bias_unit
 from tare.reviews.models import MetaAnalysisRow
 
@@ -70,7 +71,12 @@ class Scale:
 
     @classmethod
     def of(cls, row: MetaAnalysisRow, curve: Normal | None) -> "Scale":
-        size = 1.0 if row.measure.is_ratio else bias_unit(row.value, row.options)
+        try:
+            size = 1.0 if row.measure.is_ratio else bias_unit(row.value, row.options)
+        except InputError as error:
+            raise InputError(
+                f"{row.title}: {error} A facilitator sets it in the analysis options."
+            ) from error
         return cls.around(row.measure, row.unit if row.measure.has_unit else "", size, curve)
 
     @property
