@@ -19,6 +19,9 @@ from tare.stats.quadrature import rewindow
 TOLERANCE = 5e-4
 _FINE_TAUS = 193
 _MOST_TAUS, _MOST_EFFECTS = 257, 65
+# The normal approximation's small errors add up over many trials and misplace the windows, so a pilot grid
+# finds them first.
+_MANY_TRIALS, _PILOT_TAUS, _PILOT_EFFECTS, _PILOT_PASSES = 200, 5, 3, 6
 _DAMPING = 0.2
 _PASSES = 60
 
@@ -227,13 +230,19 @@ def solve(problem: Problem) -> Solution:
         # Tidying a window that is merely too wide stops in time, so that it cannot undo a widening for ever.
         tidy = attempt < _PASSES // 2
         misplaced = (ends.max(axis=0) > -13) | (tidy & (ends.min(axis=0) < -70))
-        if misplaced.any():
+        taus_misplaced = posterior.tau_spills(-14).any() or (tidy and np.mean(posterior.tau_logs > -20) < 0.5)
+        placed = not (misplaced.any() or taus_misplaced)
+        if grid.columns == _PILOT_EFFECTS and (placed or attempt == _PILOT_PASSES):
+            grid = _regrid(
+                problem, grid, grid.start, grid.stop, *_first_shape(problem, grid.stop - grid.start)
+            )
+        elif misplaced.any():
             low, high = rewindow(row_logs, grid.lower, grid.width, drop=19)
             lower, width = np.where(misplaced, low, grid.lower), np.where(misplaced, high - low, grid.width)
             grid = replace(grid, lower=lower, width=width)
             terms[:, misplaced] = problem.terms(grid.tau[misplaced], grid.effects[misplaced])
             continue
-        if posterior.tau_spills(-14).any() or (tidy and np.mean(posterior.tau_logs > -20) < 0.5):
+        elif taus_misplaced:
             span = np.array([grid.start]), np.array([grid.stop - grid.start])
             start, stop = np.clip(np.concatenate(rewindow(posterior.tau_logs.T, *span, drop=19)), *support)
             grid = _regrid(problem, grid, start, stop, rows, grid.columns)
@@ -267,10 +276,18 @@ def _first_grid(problem: Problem) -> Grid:
         start, stop = np.clip(np.concatenate(window), first, last)
         if stop - start > span / 2:
             break
-    # A prediction changes over a fixed distance in log tau, so a long range needs more rows.
-    rows = max(21, 2 * int(2 * (stop - start)) + 1)
+    pilot = len(problem.trials) >= _MANY_TRIALS
+    rows, columns = (_PILOT_TAUS, _PILOT_EFFECTS) if pilot else _first_shape(problem, stop - start)
     mean, sd, _ = problem.approximate(knee * np.sinh(start + (stop - start) * _nodes(rows)))
-    return Grid(knee, start, stop, mean - 7 * sd, 14 * sd, columns=9 if len(problem.trials) > 6 else 13)
+    return Grid(knee, start, stop, mean - 7 * sd, 14 * sd, columns)
+
+
+def _first_shape(problem: Problem, span: float) -> tuple[int, int]:
+    """More trials make a posterior more nearly normal, so that fewer rows and columns are likely to do."""
+    count = len(problem.trials)
+    rows, columns = (21, 13) if count <= 6 else (21, 9) if count < _MANY_TRIALS else (15, 7)
+    # A prediction changes over a fixed distance in log tau, so a long range needs more rows.
+    return max(rows, 2 * int(2 * span) + 1), columns
 
 
 def _regrid(problem: Problem, old: Grid, start: float, stop: float, rows: int, columns: int) -> Grid:
