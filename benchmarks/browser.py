@@ -70,6 +70,9 @@ def pages(bench):
         figure = f"{duration(later)} ({others})"
         limit = f"under {duration(_PAGE_LIMIT)}"
         yield Row(name, "API" if who == "api" else "Browser", figure, "", limit, later < _PAGE_LIMIT)
+    slow = [name for name in large.pages if times[True, name][0] >= _PAGE_LIMIT]
+    figure = f"{len(large.pages) - len(slow)} of {len(large.pages)} pages are within the limit"
+    yield Row("First views of the large review", "Browser, API", figure, "", limit, not slow)
     grown = [name for name, count in counts[1].items() if count > counts[0][name]]
     figure = f"at most {max(counts[1].values())}; more in the large review: {', '.join(grown) or 'none'}"
     yield Row("Queries for a page", "Browser, API", figure, "", "constant", not grown)

@@ -19,7 +19,6 @@ from tare.reviews.access import Access, or_404
 from tare.reviews.models import MetaAnalysisRow
 from tare.sampling import draws
 from tare.sampling.confirm import confirm
-from tare.sampling.mixture import fit_mixture
 from tare.sampling.progress import Progress
 
 DRAWS_FILE = "draws"
@@ -95,6 +94,8 @@ def _confirm_with_stan(database: Database, run_id: int, progress: Progress) -> P
 
 
 def _fit_mixture(database: Database, run_id: int, progress: Progress) -> Publish:
+    # It loads SciPy, which start-up should not wait for.
+    from tare.sampling.mixture import fit_mixture
 
     mixture = fit_mixture(fitted(database, run_id)[0], progress)
     return lambda db: add_to_result(db, run_id, mixture=mixture)

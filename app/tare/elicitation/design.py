@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -36,20 +36,18 @@ class Deal(NamedTuple):
 
 
 def deal(
-    trials: Sequence[Candidate], seats: Sequence[Seat], existing: Iterable[Deal], seed: int
+    trials: Sequence[Candidate], seats: Sequence[Seat], existing: Sequence[Deal], seed: int
 ) -> list[Deal]:
     """New deals, in each assessor's order, so that every assessor sees every trial once.
 
     A trial takes the strategy that it has least of. On an empty table that makes a Latin square, in
     which groups of assessors share their strategies; later it steers a newcomer to the gaps.
     """
-    on_trial: Counter[tuple[int, Strategy]] = Counter()
-    by_assessor: Counter[tuple[int, Strategy]] = Counter()
-    dealt = set()
-    for old in existing:
-        dealt.add((old.assessor_id, old.trial_id))
-        on_trial[old.trial_id, old.strategy] += old.counts
-        by_assessor[old.assessor_id, old.strategy] += 1
+    dealt = {(old.assessor_id, old.trial_id) for old in existing}
+    if all((seat.id, trial.id) in dealt for seat in seats for trial in trials):
+        return []
+    on_trial = Counter((old.trial_id, old.strategy) for old in existing if old.counts)
+    by_assessor = Counter((old.assessor_id, old.strategy) for old in existing)
     # Trials with no choice of strategy go last, so that they do not break the rotation.
     cycle = sorted(trials, key=lambda t: (-len(t.strategies), t.meta_analysis, t.kind, _draw(seed, t.name)))
     meta_analyses = sorted({trial.meta_analysis for trial in trials})

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Response
@@ -39,6 +39,12 @@ _FILE_TYPES = {
 _SVG_POLICY = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
 
 
+@lru_cache(maxsize=32)
+def _shown(figure: Figure, sheet: Sheet) -> bytes:
+    """A stored run keeps its sheets, so each is drawn only once."""
+    return figure.export([sheet], "svg")
+
+
 @dataclass(frozen=True)
 class FigureRequest:
     file_format: Literal["svg", "pdf", "png"]
@@ -55,9 +61,9 @@ class FigureRequest:
             access.record(Action.DOWNLOADED, f"{of}: {name}")
         # Nobody should wait for the database while a figure is drawn.
         access.db.commit()
-        content = figure.export(sheets, kind, self.page)
         if saved:
-            return download(content, name, MEDIA_TYPES[kind])
+            return download(figure.export(sheets, kind, self.page), name, MEDIA_TYPES[kind])
+        content = _shown(figure, sheets[self.page - 1])
         return Response(
             content, media_type=MEDIA_TYPES[kind], headers={"Content-Security-Policy": _SVG_POLICY}
         )

@@ -56,7 +56,7 @@ class Marker:
     fill: str
 
 
-@dataclass
+@dataclass(eq=False)
 class Sheet:
     marks: list[Text | Shape | Marker] = field(default_factory=list)
     height: float = 0.0
