@@ -108,6 +108,15 @@ def test_an_item_that_nobody_filled_in_is_missing_and_not_unclear():
     assert blinding(imported(rm5(counts=counts, quality=[untouched]))) == "-" * 8
 
 
+def test_a_blinding_item_that_is_unclear_throughout_still_counts_beside_its_partner():
+    counts = {f"Trial {n}": (1, 10, 2, 10) for n in range(8)}
+    bare = item(ASSESSORS, [(name, "U") for name in counts]).replace("<P>", "<!--").replace("</P>", "-->")
+    low = items(dict.fromkeys(counts, "LLL"), (SEQUENCE, CONCEALMENT, PARTICIPANTS))
+    review = rm5(counts=counts, quality=[*low, bare])
+    assert "--blinding" in refusal(review, adjusting=True)
+    assert blinding(imported(review, adjusting=True, blinding="both")) == "U" * 8
+
+
 @pytest.mark.parametrize("blank", ["", "NA", "Not applicable"])
 def test_a_missing_judgement_waits_for_the_user(blank):
     table = TABLE.replace("unclear,low,low", f"unclear,low,{blank}")

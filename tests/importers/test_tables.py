@@ -37,6 +37,13 @@ SAVED_FORMS = {
     "a totals row": TABLE + "Total,1050,2245,1280,2243\n",
     "an unnamed totals row": TABLE + ",1050,2245,1280,2243\n",
     "totals in German": TABLE + "Gesamt,1050,2245,1280,2243\n",
+    "a totals row with a remark": TABLE + "Total (3 trials; n=2010),1050,2245,1280,2243\n",
+    "named subtotals": TABLE.replace("Cedar", "All adults,1042,2200,1263,2199\nCedar")
+    + "Every trial,1050,2245,1280,2243\n",
+    "numbers of events": TABLE.replace("events_treat", "No. events treatment").replace(
+        "events_ctrl", "No of events control"
+    ),
+    "a treatment by telephone": TABLE.replace("_treat", " telephone").replace("_ctrl", " control"),
     "a footnote": TABLE + "Source: the review\n",
     "a row of units": TABLE.replace("\n", "\n,count,people,count,people\n", 1),
     "thousands with commas": TABLE.replace("1030,2140", '"1,030","2,140"'),
@@ -244,3 +251,42 @@ def test_swapping_the_arms_turns_every_kind_of_data_round():
     value = imported(File("t.csv", b"study,yi,sei\nA,-0.3,0.2"), measure="or", flattered="second")
     assert figures(value)["A"] == (0.3, 0.2)
     assert any("arms were swapped" in choice for choice in value.import_choices)
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_counts_padded_to_three_decimals_are_not_taken_for_thousands(mark):
+    table = HEADINGS.replace(",", "\t") + "A\t12\t60.000\t22\t61.000\nB\t8\t45.000\t17\t44.000"
+    assert "could mark decimals or thousands" in refusal(table.replace(".", mark))
+
+
+def test_percentages_are_not_taken_for_counts():
+    table = "Study,Treatment events (%),Treatment N,Control events (%),Control N\nA,20,60,36,61"
+    assert "no column is recognised as events_treat" in refusal(table)
+    fractions = "Study,Treatment n/N (%),Control n/N (%)\nA,12/60 (20%),22/61 (36%)"
+    assert figures(imported(fractions)) == {"A": (12, 60, 22, 61)}
+
+
+@pytest.mark.parametrize("label", ["RE Model", "Random effects model", "Overall (I-squared = 0.0%)"])
+def test_a_pooled_estimate_is_not_a_trial(label):
+    table = f"study,yi,sei\nA 2001,0.1,0.2\nTOTAL (Jay 2015),0.3,0.2\n{label},0.2,0.14"
+    assert list(figures(imported(table, measure="or"))) == ["A 2001", "TOTAL (Jay 2015)"]
+
+
+def test_a_row_that_may_be_a_pooled_estimate_is_asked_about():
+    table = "study,yi,sei\nA 2001,0.1,0.2\nB 2002,0.3,0.2\nPooled odds ratio,0.2,0.14"
+    assert "looks like a row of totals" in refusal(table, measure="or")
+
+
+@pytest.mark.parametrize(
+    ("labels", "adults"),
+    [(("Adults", "", "Children"), 2), (("Adults", "", "Adults"), 2), (("", "Adults", "Old"), 1)],
+)
+def test_a_merged_subgroup_cell_covers_its_rows_and_a_gap_does_not(labels, adults):
+    table = delimited([*row, label] for row, label in zip(ROWS, ("subgroup", *labels), strict=True))
+    assert len(imported(table, subgroup="Adults").trials) == adults
+
+
+def test_a_third_arm_is_not_dropped_unasked():
+    start = "Study,Treatment events,Treatment total,Control events,Control total,"
+    assert "(suggested)" in refusal(start + "High dose events,High dose total\nA,1,10,3,10,2,10")
+    assert figures(imported(start + "Mean age,SD age\nA,1,10,3,10,50,9")) == {"A": (1, 10, 3, 10)}

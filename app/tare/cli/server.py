@@ -1,4 +1,4 @@
-"""`tare serve`, `tare worker` and `tare demo`."""
+"""`tare serve` and `tare worker`, and the settings and database that other commands share."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from tare.importers.figures import is_count
 from tare.importers.items import Item, is_verdict, item_named
 from tare.importers.names import has_year
 from tare.importers.numbers import is_number
@@ -104,6 +105,8 @@ _QUANTITIES = {
     "n": {"n", "total", "totals", "participants", "patients", "samplesize", "size"},
 }
 _JOINED = re.compile(r"\b(non?|standard|std|sample) (events?|cases|deviation|dev|size)\b")
+_NUMBER_OF = re.compile(r"\bno(\.| of\b)", re.IGNORECASE)
+_PERCENTAGE = re.compile(r"%|per ?cent|(?<![a-z])pct(?![a-z])", re.IGNORECASE)
 _FILLERS = {"arm", "group", "grp", "in", "of", "the", "number", "num"}
 _TREATED = {
     "treat",
@@ -156,7 +159,7 @@ def is_known_heading(heading: str) -> bool:
         and len(name) < 200
         and bool(
             name in _KNOWN
-            or _quantity_and_arm(heading)
+            or quantity_and_arm(heading)
             or item_named(heading)
             or re.fullmatch(r"d\d|\d0assessorsjudge?ment", name)
         )
@@ -189,7 +192,10 @@ def _recognise(table: Table, layout: Layout) -> None:
     columns = layout.columns
 
     def assign(role: str, column: int | None) -> None:
-        if column is not None and column not in columns.values():
+        if column is None or column in columns.values():
+            return
+        # Whole percentages would pass for counts.
+        if not (is_count(role) and _PERCENTAGE.search(table.headings[column])):
             columns.setdefault(role, column)
 
     assign("study", study_column(table))
@@ -238,7 +244,7 @@ def _arms(table: Table, taken: set[int]) -> tuple[dict[str, int], dict[str, int]
     """Reads a heading such as "n_placebo" as a quantity and an arm. Gives the sure, then the likely."""
     arms: dict[str, dict[str, int]] = defaultdict(dict)
     for column, heading in enumerate(table.headings):
-        if column not in taken and (parts := _quantity_and_arm(heading)) and parts[1]:
+        if column not in taken and (parts := quantity_and_arm(heading)) and parts[1]:
             arm = "treat" if parts[1] in _TREATED else "ctrl" if parts[1] in _CONTROLS else parts[1]
             if parts[0] in arms[arm]:
                 return {}, {}
@@ -251,20 +257,22 @@ def _arms(table: Table, taken: set[int]) -> tuple[dict[str, int], dict[str, int]
         return {f"{quantity}_{side}": c for arm, side in pairs for quantity, c in arms.get(arm, {}).items()}
 
     others = [arm for arm in full if arm not in ("treat", "ctrl")]
-    # RevMan heads its arms "Events 1" and "Events 2"; other numbered arms may be either way round.
     if not others or {"treat", "ctrl"} <= set(full):
-        return roles("treat", "ctrl"), {}
+        has_third_arm = any(arms[arm].keys() >= arms["treat"].keys() for arm in others)
+        return ({}, roles("treat", "ctrl")) if has_third_arm else (roles("treat", "ctrl"), {})
     if len(full) != 2:
         return {}, {}
     if len(others) == 1:
         return roles(others[0], "ctrl") if "ctrl" in full else roles("treat", others[0]), {}
+    # RevMan heads its arms "Events 1" and "Events 2"; other numbered arms may be either way round.
     if sorted(others) == ["1", "2"] and table.column("total 1") is not None:
         return roles("1", "2"), {}
     return {}, roles(*others)
 
 
-def _quantity_and_arm(heading: str) -> tuple[str, str] | None:
-    tokens = [word for word in _JOINED.sub(r"\1\2", " ".join(words(heading))).split() if word not in _FILLERS]
+def quantity_and_arm(heading: str) -> tuple[str, str] | None:
+    spaced = " ".join(words(_NUMBER_OF.sub("number ", heading)))
+    tokens = [word for word in _JOINED.sub(r"\1\2", spaced).split() if word not in _FILLERS]
     for quantity, names in _QUANTITIES.items():
         if names.intersection(tokens):
             return quantity, " ".join(word for word in tokens if word not in names | _QUANTITIES["n"])

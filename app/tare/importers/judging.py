@@ -6,10 +6,7 @@ from tare.importers.repeats import Merged
 from tare.importers.settling import Judgements, Settlement
 from tare.importers.source import Assessment, Outcome, Source
 from tare.importers.text import fold
-from tare.importers.verdicts import (
-    entries_by_trial,
-    for_outcome,
-)
+from tare.importers.verdicts import entries_by_trial, for_outcome
 from tare.wording import counted, listed
 
 

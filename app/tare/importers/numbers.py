@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 from tare.importers.text import quoted
@@ -23,9 +24,19 @@ class NumberReader:
     """Reads one table's numbers, taking the decimal mark from those cells that leave no doubt."""
 
     def __init__(self, cells: Iterable[str] = (), *, usual_mark: str = "") -> None:
-        marks = {_decimal_mark(_normalised(cell)) for cell in set(cells) if not cell.isdigit()} - {""}
+        counts = Counter(cells)
+        marked = {cell: _normalised(cell) for cell in counts if not cell.isdigit()}
+        marks = set(map(_decimal_mark, marked.values())) - {""}
         self._mark = marks.pop() if len(marks) == 1 else ""
         self._usual_mark = "" if marks else usual_mark
+        # A column of "12.000" and "60.000" is more likely padded to three decimals than all round thousands.
+        doubtful = [cell for cell, text in marked.items() if _EITHER.fullmatch(text)]
+        self._may_be_padded = (
+            not self._usual_mark
+            and len(doubtful) > 1
+            and all(marked[cell].endswith("000") for cell in doubtful)
+            and 4 * sum(counts[cell] for cell in doubtful) >= counts.total()
+        )
 
     def real(self, cell: str) -> float:
         return self._read(cell, whole=False)
@@ -44,7 +55,7 @@ class NumberReader:
             mark = either["mark"]
             if mark == (self._mark or self._usual_mark):
                 text = text.replace(mark, ".")
-            elif self._mark or whole:
+            elif self._mark or (whole and not self._may_be_padded):
                 text = text.replace(mark, "")
             else:
                 raise NumberError(

@@ -7,9 +7,7 @@ from tare.domain.measures import Event
 from tare.domain.trials import MAX_TRIALS, Characteristics, MetaAnalysis, Trial
 from tare.errors import InputError
 from tare.importers.columns import ROLES
-from tare.importers.figures import (
-    with_arms_swapped,
-)
+from tare.importers.figures import with_arms_swapped
 from tare.importers.judging import judge, settle_missing
 from tare.importers.meaning import Meaning, ask_meaning
 from tare.importers.questions import JUDGEMENT_TOPICS, Answers, Interview, Question, Topic

@@ -44,6 +44,7 @@ _SHEET = {
     "interventions": "CHAR_INTERVENTIONS",
     "outcomes": "CHAR_OUTCOMES",
 }
+_BLINDING_PAIR = {Item.PARTICIPANTS, Item.ASSESSORS}
 _BREAKS = {"P", "BR", "LI", "TR"}
 # With fewer trials than this, an item that is unclear throughout may well have been judged so.
 _FEWEST_TO_DOUBT = 6
@@ -229,11 +230,15 @@ def _pooled(element: Element) -> Pooled | None:
 def _assessment(file: str, root: Element, names: _Names) -> Assessment:
     entries: list[Entry] = []
     covers: dict[Item, dict[str, tuple[str, ...]]] = {}
-    filled = [
+    named = [
         (element, name, item)
         for element in root.iterfind("QUALITY_ITEMS/QUALITY_ITEM")
-        if (item := item_named(name := _line(element.find("NAME")))) and _was_assessed(element)
+        if (item := item_named(name := _line(element.find("NAME"))))
     ]
+    assessed = {item for element, _, item in named if _was_assessed(element)}
+    # Without its unclear partner, one blinding item at low risk would pass for the whole of blinding.
+    partners = _BLINDING_PAIR - assessed if _BLINDING_PAIR & assessed else set()
+    filled = [(e, name, item) for e, name, item in named if item in partners or _was_assessed(e)]
     uses = Counter(item for *_, item in filled)
     for element, name, item in filled:
         # Some reviews make an item for each kind of outcome, where others make groups.

@@ -8,13 +8,7 @@ from tare.importers.items import BLINDING_ITEMS, Item, Tool
 from tare.importers.questions import Interview, Need, Option, Question, Topic
 from tare.importers.source import Assessment, Entry, Outcome
 from tare.importers.text import fold, key
-from tare.importers.verdicts import (
-    NONE,
-    RISK_OPTIONS,
-    Verdict,
-    ask_bridge,
-    ask_words,
-)
+from tare.importers.verdicts import NONE, RISK_OPTIONS, Verdict, ask_bridge, ask_words
 from tare.wording import counted, listed
 
 WORST, BOTH = "worst", "both"

@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 
 from tare.domain.measures import Measure
 from tare.domain.trials import MAX_TRIALS, Characteristics
-from tare.importers.columns import Layout
+from tare.importers.columns import Layout, quantity_and_arm
 from tare.importers.effect_names import heading_is_logged, measure_named
 from tare.importers.figures import is_count, read_figures
 from tare.importers.grids import Line
 from tare.importers.judgement_tables import find_judgements
 from tare.importers.names import has_year
+from tare.importers.numbers import is_number
 from tare.importers.source import Kind, Outcome, Row, Subgroup, too_many_trials
 from tare.importers.tables import Table, is_total
 from tare.importers.text import fold, is_blank, key, one_line, prose, quoted
@@ -20,6 +21,8 @@ _FRACTION = re.compile(r"(\d[\d,. ]*?) ?/ ?(\d[\d,. ]*?)(?: ?\([\d.,]+ ?%?\))?")
 _CONTACT = re.compile(
     r"e ?-?mail|phone|fax\b|address\b|contact|correspond|^assessor$|reviewer", re.IGNORECASE
 )
+_FRACTION_WORDS = re.compile(r"\(?\b(n|events?) ?/ ?(n|total)\b\)?|\(?%\)?", re.IGNORECASE)
+_POOLED_OPENING = re.compile(r"((grand |sub-?)?totals?|overall|pooled|combined) ", re.IGNORECASE)
 _SHEET_ROLES = tuple(Characteristics.model_fields)
 
 
@@ -28,11 +31,11 @@ def prepared(table: Table) -> Table:
     headings: list[str] = []
     columns: list[list[str]] = []
     for column, heading in enumerate(table.headings):
-        if _CONTACT.search(heading):
+        if _CONTACT.search(heading) and not _holds_an_arms_figures(table, column):
             continue
         cells = [line.cell(column) for line in table.lines]
         if 2 * sum(bool(_FRACTION.fullmatch(cell)) for cell in cells if "/" in cell) > len(cells):
-            arm = re.sub(r"\(?\b(n|events?) ?/ ?(n|total)\b\)?", "", heading, flags=re.IGNORECASE).strip()
+            arm = _FRACTION_WORDS.sub("", heading).strip()
             matches = [(_FRACTION.fullmatch(cell), cell) for cell in cells]
             headings += [f"{arm} events", f"{arm} total"]
             columns += [[match[part] if match else cell for match, cell in matches] for part in (1, 2)]
@@ -42,6 +45,13 @@ def prepared(table: Table) -> Table:
     rows = zip(table.lines, zip(*columns, strict=True), strict=False)
     lines = tuple(Line(line.number, cells) for line, cells in rows)
     return table.model_copy(update={"headings": tuple(headings), "lines": lines})
+
+
+def _holds_an_arms_figures(table: Table, column: int) -> bool:
+    """Telephone support and contact lenses are treatments."""
+    return quantity_and_arm(table.headings[column]) is not None and any(
+        is_number(cell) or _FRACTION.fullmatch(cell) for cell in table.sample(column)
+    )
 
 
 def table_outcomes(table: Table, layout: Layout) -> Iterator[Outcome]:
@@ -103,10 +113,12 @@ class _Reader:
         if kind is Kind.ESTIMATES:
             roles |= self.columns.keys() & {"n_treat", "n_ctrl"}
         headings = {role: self.table.headings[c] for role, c in self.columns.items() if role in roles}
-        subgroups = {fold(label): label for line in lines if (label := self.text(line, "subgroup"))}
+        labels = _unmerged([self.text(line, "subgroup") for line in lines])
+        subgroups = {fold(label): label for label in labels if label}
         numbers = {label: str(number) for number, label in enumerate(subgroups, start=1)}
         rows = [
-            self._row(line, headings, numbers.get(fold(self.text(line, "subgroup")), "")) for line in lines
+            self._row(line, headings, numbers.get(fold(label), ""))
+            for line, label in zip(lines, labels, strict=True)
         ]
         stated = {measure_named(cell) or cell for line in lines if (cell := self.text(line, "measure"))}
         measure = measure_named(next(iter(stated), headings.get("estimate", "")))
@@ -173,6 +185,17 @@ class _Reader:
         }
 
 
+def _unmerged(labels: list[str]) -> list[str]:
+    """Merged cells leave each label once, in its first row. Otherwise a gap is a trial with no label."""
+    given = [fold(label) for label in labels if label]
+    if len(set(given)) < len(given) or not all(labels[:1]):
+        return labels
+    filled = labels[:1]
+    for label in labels[1:]:
+        filled.append(label or filled[-1])
+    return filled
+
+
 def _marking_totals(rows: list[Row], kind: Kind) -> Iterator[Row]:
     """A row of sums looks like one big trial."""
 
@@ -180,18 +203,25 @@ def _marking_totals(rows: list[Row], kind: Kind) -> Iterator[Row]:
         return Counter({role: int(value) for role, value in row.values.items() if is_count(role)})
 
     everything = sum((sizes(row) for row in rows if row.trial and not is_total(row.trial)), Counter[str]())
-    since_last_total = Counter[str]()
+    so_far, since_last_total, summed = Counter[str](), Counter[str](), 0
     for row in rows:
         own = sizes(row)
-        adds_up = bool(own) and +own in (+since_last_total, everything)
-        # In another language, a total is known only by its sums and its place.
-        may_be_unnamed = not row.trial or (row is rows[-1] and len(rows) > 3 and row.trial.isalpha())
+        adds_up = bool(own) and +own in (+since_last_total, +so_far, everything)
+        is_undated = not has_year(row.trial)
+        sounds_pooled = is_total(row.trial) or (is_undated and bool(_POOLED_OPENING.match(row.trial)))
+        # Under another name, a total is known only by its sums and its place. Two sizes can add up by chance.
+        may_be_unnamed = (
+            not row.trial
+            or sounds_pooled
+            or (row is rows[-1] and len(rows) > 3 and row.trial.isalpha())
+            or (is_undated and kind is Kind.COUNTS and summed > 1)
+        )
         if (is_total(row.trial) and (adds_up or kind is not Kind.COUNTS or not own)) or (
             may_be_unnamed and adds_up and len(rows) > 2
         ):
             since_last_total.clear()
             yield row.model_copy(update={"left_out": "it is a row of totals", "faults": ()})
-        elif is_total(row.trial):
+        elif sounds_pooled:
             fault = (
                 f"{row.where}: {quoted(row.trial)} looks like a row of totals, but is not the sum of the "
                 "others. Delete it or, if it is a trial, add its year to its name."
@@ -199,4 +229,6 @@ def _marking_totals(rows: list[Row], kind: Kind) -> Iterator[Row]:
             yield row.model_copy(update={"faults": (fault,)})
         else:
             since_last_total.update(own)
+            so_far.update(own)
+            summed += bool(own)
             yield row

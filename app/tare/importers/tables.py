@@ -15,7 +15,12 @@ from tare.importers.text import capped, is_blank, key, one_line, quoted
 from tare.wording import listed
 
 _HEADING_DEPTH = 30
-_TOTAL = re.compile(r"(grand|sub)?(totals?|sum|overall|pooled|summary|all(trials|studies)?)(\d\dci)?")
+_TOTAL = re.compile(
+    r"(grand|sub)?(totals?|sum|overall|pooled|summary|all(trials|studies)?)(\d\dci)?"
+    r"|(random|fixed|common|equal)effects?(model)?|[rfe]emodel"
+)
+# As in "Total (12 trials)". A year in brackets belongs to a trial's name.
+_REMARK = re.compile(r"\((?![^=(]*\b(19|20)\d\d[a-z]?\)).*")
 
 
 class Table(Frozen):
@@ -136,7 +141,7 @@ def _is_totals_row(line: Line) -> bool:
 
 
 def is_total(name: str) -> bool:
-    return bool(_TOTAL.fullmatch(key(name)))
+    return bool(_TOTAL.fullmatch(key(_REMARK.sub("", name) or name)))
 
 
 class Problems:
