@@ -73,6 +73,12 @@ def test_help_loads_neither_numpy_nor_pydantic():
     assert subprocess.run([sys.executable, "-c", probe], check=False).returncode == 0
 
 
+def test_results_print_where_the_default_encoding_lacks_their_symbols(trials, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")
+    arguments = [sys.executable, "-m", "tare", "analyse", trials, "--event", "harmful"]
+    assert "τ²" in subprocess.run(arguments, capture_output=True, check=True).stdout.decode()
+
+
 def test_python_and_the_command_line_agree(command, trials):
     _, out, _ = command(trials, "--event", "Harmful", "--evidence", "robes-all", "--json")
     assert json.loads(out) == tare.analyse(trials, event="harmful", evidence="robes-all").to_dict()

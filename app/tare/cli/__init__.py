@@ -1,6 +1,7 @@
 """The `tare` command. Each command imports what it needs when it runs, which keeps `--help` quick."""
 
 import gc
+import io
 import os
 import sys
 
@@ -35,6 +36,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports and large reviews make many objects and little garbage.
     gc.set_threshold(50_000)
+    # Results hold τ and minus signs, which an ASCII locale or a Windows pipe could not otherwise carry.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         app()
     except InputError as error:
