@@ -39,7 +39,8 @@ class _Runner:
                 stdout=log,
                 stderr=log,
                 pass_fds=[far_end.fileno()],
-                start_new_session=True,
+                # Not a new session, which Linux would schedule apart, ignoring the worker's low priority.
+                process_group=0,
             )
 
     def _environment(self) -> dict[str, str]:
