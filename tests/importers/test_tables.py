@@ -290,3 +290,9 @@ def test_a_third_arm_is_not_dropped_unasked():
     start = "Study,Treatment events,Treatment total,Control events,Control total,"
     assert "(suggested)" in refusal(start + "High dose events,High dose total\nA,1,10,3,10,2,10")
     assert figures(imported(start + "Mean age,SD age\nA,1,10,3,10,50,9")) == {"A": (1, 10, 3, 10)}
+
+
+def test_a_log_estimate_between_limits_that_are_ratios_is_refused():
+    with pytest.raises(InputError, match="limits are ratios"):
+        imported("study,logOR,lower,upper\nAlder,0.693,0.4,10")
+    assert imported("study,logOR,lower,upper\nAlder,0.693,0.4,0.986").trials[0].data.estimate == 0.693

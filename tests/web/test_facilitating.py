@@ -270,7 +270,11 @@ def test_the_checklist_points_to_the_next_step(site):
 
     assert next_step(site.review()) == "Import the trials"
     assert next_step(site.review(made_up_meta_analysis(), evidence=None)) == "Choose the evidence on bias"
-    workshop = Workshop(site, site.review(made_up_meta_analysis()))
+    review = site.review(made_up_meta_analysis())
+    assert next_step(review) == "Check the sheets"
+    site.client("facilitator").post(f"{review.url}/sheets")
+    assert next_step(review) == "Add and invite assessors"
+    workshop = Workshop(site, review)
     assert next_step(workshop.review) == "Run and lock stage 1"
     workshop.play()
     assert next_step(workshop.review) == "Check the answers and start a run"

@@ -33,6 +33,7 @@ class Action(StrEnum):
     EVIDENCE_ADDED = "evidence_added"
     EVIDENCE_DELETED = "evidence_deleted"
     EVIDENCE_CHOSEN = "evidence_chosen"
+    SHEETS_CHECKED = "sheets_checked"
     SHEET_EDITED = "sheet_edited"
     ASSESSOR_ADDED = "assessor_added"
     ASSESSOR_CHANGED = "assessor_changed"

@@ -70,7 +70,7 @@ def checklist(access: Access, progress: Progress, runs: list[Run]) -> list[Step]
             "Check the sheets",
             "See what assessors will read, and that nothing gives a result away.",
             f"{url}/sheets",
-            Action.SHEET_EDITED in latest or bool(present),
+            Action.SHEETS_CHECKED in latest or begun,
         ),
         Step(
             "Add and invite assessors",

@@ -172,6 +172,10 @@ def _estimate(values: Mapping[str, float], outcome: Outcome, *, ratios: bool) ->
         lower, upper = analysed("lower"), analysed("upper")
         if not lower <= estimate <= upper or lower == upper:
             raise FaultError("lower", "the interval has no width, or does not hold the estimate. Correct it.")
+        if not ratios and _limits_are_ratios(estimate, lower, upper):
+            raise FaultError(
+                "lower", "the estimate is a logarithm but its limits are ratios. Put all three on one scale."
+            )
         se = (upper - lower) / (2 * NormalDist().inv_cdf((1 + outcome.interval_level) / 2))
     elif "se" not in values and "variance" in outcome.headings:
         se = math.sqrt(_spread(values, "variance", "variance"))
@@ -179,3 +183,14 @@ def _estimate(values: Mapping[str, float], outcome: Outcome, *, ratios: bool) ->
         se = _spread(values, "se", "standard error")
     sizes = {f"n_{arm}": int(values.get(f"n_{arm}", 0)) or None for arm in ARMS}
     return Estimate(estimate=estimate, se=se, **sizes)
+
+
+def _limits_are_ratios(estimate: float, lower: float, upper: float) -> bool:
+    """True if the estimate is far from the middle of its limits, but at the middle of their logarithms."""
+
+    def off_centre(low: float, high: float) -> float:
+        return abs((estimate - low) / (high - low) - 0.5)
+
+    return (
+        lower > 0 and off_centre(lower, upper) > 0.2 and off_centre(math.log(lower), math.log(upper)) < 0.05
+    )

@@ -13,7 +13,11 @@ def summary(fit: MixtureFit, plain: PlainFit, measure: Measure, direction: BiasD
     leaning = (
         "flatters the treatment" if direction is BiasDirection.FLATTERS else "works against the treatment"
     )
-    size = f"a factor of {_range(_ratios(fit.mu_beta))}" if measure.is_ratio else _range(fit.mu_beta)
+    size = (
+        f"a {measure.bias_label} of {_range(_as_bias(fit.mu_beta, direction))}"
+        if measure.is_ratio
+        else _range(fit.mu_beta)
+    )
     on_scale = " on the log scale" if measure.is_ratio else ""
     medians = [case.effect.median for case in fit.prevalence]
     sentences = [
@@ -34,6 +38,13 @@ def summary(fit: MixtureFit, plain: PlainFit, measure: Measure, direction: BiasD
         f"{fit.prevalence[-1].prior_mean:.0%}, the {measure.label} goes from {_figure(medians[0])} to "
         f"{_figure(medians[-1])}.",
     )
+
+
+def _as_bias(size: Interval, direction: BiasDirection) -> Interval:
+    """On the assessors' scale, where a ratio below 1 flatters the treatment."""
+    if direction is BiasDirection.FLATTERS:
+        size = Interval(median=-size.median, lower=-size.upper, upper=-size.lower)
+    return _ratios(size)
 
 
 def predictive_verdict(difference: float, se: float, reliable: bool) -> str:

@@ -37,6 +37,12 @@ def list_sheets(request: Request, access: Facilitator) -> Response:
     )
 
 
+@router.post("/sheets")
+def mark_checked(access: Facilitator) -> Response:
+    access.record(Action.SHEETS_CHECKED)
+    return redirect(f"{access.review.url}/assessors", "The sheets are checked. Next, add the assessors.")
+
+
 @router.post("/code-names")
 def set_code_names(access: Facilitator, form: Posted) -> Response:
     workshop = workshop_of(access.db, access.review_id)

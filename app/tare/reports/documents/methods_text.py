@@ -1,11 +1,11 @@
 """The report's methods, written from what a run really did."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from tare.domain.measures import Measure
 from tare.domain.methods import Method
-from tare.domain.opinions import Strategy
+from tare.domain.opinions import Opinion, Strategy
 from tare.domain.options import Pooling
 from tare.domain.result import Result
 from tare.domain.robustness import Check
@@ -145,7 +145,11 @@ class MethodsText:
         if not opinions:
             return
         yield from simulated_note(self.snapshot)
-        yield from _attendance(workshop) if workshop else ["The opinions were supplied as a file."]
+        yield from (
+            _attendance(workshop, self.snapshot.opinions)
+            if workshop
+            else ["The opinions were supplied as a file."]
+        )
         strategies = Counter(opinion.strategy for opinion in opinions)
         yield (
             f"In all, {counted(len({each.assessor for each in opinions}), 'assessor')} gave "
@@ -262,7 +266,7 @@ def _were(number: int) -> str:
     return f"{number:,} {'was' if number == 1 else 'were'}"
 
 
-def _attendance(workshop: Workshop) -> Iterator[str]:
+def _attendance(workshop: Workshop, opinions: Iterable[Opinion]) -> Iterator[str]:
     yield (
         f"Of {counted(workshop.invited, 'assessor')} invited, {workshop.started:,} started and "
         f"{workshop.finished:,} finished."
@@ -275,9 +279,10 @@ def _attendance(workshop: Workshop) -> Iterator[str]:
     else:
         yield "Tare did not show assessors the trials' results."
     if workshop.rounds > 1:
+        again = {opinion.assessor for opinion in opinions if opinion.round > 1}
         yield (
             f"There were {workshop.rounds} rounds: after the first, assessors saw its anonymous answers and "
-            "could revise."
+            f"could revise. {counted(len(again), 'assessor')} took part in the second."
         )
     if workshop.could_not_judge:
         yield f"Assessors could not judge a trial on {counted(workshop.could_not_judge, 'occasion')}."
