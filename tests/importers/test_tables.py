@@ -3,6 +3,7 @@ import unicodedata
 
 import pytest
 
+from tare.errors import InputError
 from tare.importers.files import File
 from tests.support.imports import (
     COUNTS,
