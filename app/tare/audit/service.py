@@ -1,9 +1,13 @@
 from dataclasses import dataclass
 
+from sqlalchemy import insert
 from sqlalchemy.orm import Session
 
 from tare.audit.models import Action, AuditEvent
+from tare.db.base import Base
 from tare.db.engine import start_writing
+
+_ADD = insert(Base.metadata.tables[AuditEvent.__tablename__])
 
 
 @dataclass(frozen=True)
@@ -17,8 +21,12 @@ class Actor:
 
     def record(self, action: Action, detail: str = "") -> None:
         start_writing(self.db)
-        self.db.add(
-            AuditEvent(
-                review_id=self.review_id, user_id=self.user_id, actor=self.label, action=action, detail=detail
-            )
-        )
+        self.db.add(AuditEvent(**self._event(action, detail)))
+
+    def record_now(self, action: Action, detail: str) -> None:
+        """Much quicker than `record`, for a transaction that is already writing."""
+        self.db.execute(_ADD, self._event(action, detail))
+
+    def _event(self, action: Action, detail: str) -> dict[str, object]:
+        who = {"review_id": self.review_id, "user_id": self.user_id, "actor": self.label}
+        return {**who, "action": action, "detail": detail}

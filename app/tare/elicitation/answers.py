@@ -1,18 +1,39 @@
 """Stores answers. Whatever arrives is kept: a refusal only stops it from counting."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from sqlalchemy import bindparam, select
+from sqlalchemy import bindparam, insert, select, update
 
 from tare.audit.models import Action
 from tare.audit.service import Actor
+from tare.db.base import Base
 from tare.elicitation.assessors import make_plain_answers_final
 from tare.elicitation.models import Answer, Assignment, Refusal, Reply, Stage, StageState
 from tare.elicitation.stages import states_of
 from tare.errors import InputError
 from tare.reviews.models import SheetVersion
 
-_EARLIER = select(Answer).filter_by(assignment_id=bindparam("assignment"), round=bindparam("round"))
+
+class _Earlier(NamedTuple):
+    id: int
+    revision: int | None
+    submission: str
+    reply: Reply
+    current: bool
+    transcribed: bool
+    refusal: Refusal | None
+    basis: str
+
+
+# A workshop may save hundreds of answers a second, so a save bypasses the ORM's bookkeeping.
+_ANSWERS, _SHEETS = (Base.metadata.tables[model.__tablename__] for model in (Answer, SheetVersion))
+_EARLIER = (
+    select(*_ANSWERS.c[_Earlier._fields[:-1]], _SHEETS.c.basis)
+    .filter_by(assignment_id=bindparam("assignment"), round=bindparam("round"))
+    .join_from(_ANSWERS, _SHEETS)
+)
+_ADD, _SUPERSEDE = insert(_ANSWERS), update(_ANSWERS).filter_by(id=bindparam("old")).values(current=False)
 
 
 @dataclass(frozen=True)
@@ -49,7 +70,7 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
     assessor, plain = assignment.assessor, not sent.reply.strategy.shows_evidence
     actor.db.refresh(assessor, with_for_update={"key_share": True})
     state, _, current = _situation(actor, assignment, sent)
-    if current and (current.reply, current.sheet.basis) == (sent.reply, sent.sheet.basis):
+    if current and (current.reply, current.basis) == (sent.reply, sent.sheet.basis):
         return False
     whose = f"{assessor.label}, {assignment.trial.name}"
     if state is StageState.WAITING:
@@ -61,7 +82,7 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
             f"{whose}: the trial's judgements or scale have changed since they saw its sheet. "
             "Ask them again, on their device or on newly printed forms."
         )
-    same_question = current is not None and current.sheet.basis == sent.sheet.basis
+    same_question = current is not None and current.basis == sent.sheet.basis
     if transcribed and current and same_question and not current.transcribed:
         raise InputError(f"{whose}: they have answered themselves. Leave that one out.")
     # Paper forms are typed in after the event, so a final plain answer may still arrive, or be retyped.
@@ -78,7 +99,7 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
 def accept(actor: Actor, refused: Answer) -> None:
     """Counts an answer that arrived while its stage was closed."""
     actor.db.refresh(refused.assignment.assessor, with_for_update={"key_share": True})
-    others = actor.db.scalars(_EARLIER, {"assignment": refused.assignment_id, "round": refused.round})
+    others = _earlier(actor, refused.assignment_id, refused.round)
     later = [a for a in others if a.id > refused.id and a.refusal in (None, Refusal.STAGE_CLOSED)]
     if refused.refusal is not Refusal.STAGE_CLOSED or later:
         raise InputError(
@@ -98,12 +119,18 @@ def set_exclusion(actor: Actor, answer: Answer, reason: str) -> None:
     actor.record(Action.ANSWER_EXCLUDED if reason else Action.ANSWER_RESTORED, whose)
 
 
+def _earlier(actor: Actor, assignment_id: int, round: int) -> list[_Earlier]:
+    return list(
+        map(_Earlier._make, actor.db.execute(_EARLIER, {"assignment": assignment_id, "round": round}))
+    )
+
+
 def _situation(
     actor: Actor, assignment: Assignment, sent: Submission
-) -> tuple[StageState, list[Answer], Answer | None]:
+) -> tuple[StageState, list[_Earlier], _Earlier | None]:
     # Holding the stage means that a lock either waits for this answer or is seen by it.
     state = states_of(actor.db, actor.review_id, hold=True)[Stage.of(sent.reply.strategy, sent.round)]
-    earlier = list(actor.db.scalars(_EARLIER, {"assignment": assignment.id, "round": sent.round}))
+    earlier = _earlier(actor, assignment.id, sent.round)
     return state, earlier, next((answer for answer in earlier if answer.current), None)
 
 
@@ -119,30 +146,29 @@ def _store(
     actor: Actor,
     assignment: Assignment,
     sent: Submission,
-    current: Answer | None,
+    current: _Earlier | None,
     refusal: Refusal | None,
     *,
     transcribed: bool,
 ) -> None:
     revision = None if refusal else 1 + ((current.revision or 0) if current else 0)
     if current and not refusal:
-        current.current = False
-    actor.db.add(
-        Answer(
-            assignment_id=assignment.id,
-            sheet_id=sent.sheet.id,
-            round=sent.round,
-            revision=revision,
-            submission=sent.key,
-            reply=sent.reply,
-            verdict=sent.reply.verdict,
-            transcribed=transcribed,
-            refusal=refusal,
-            current=not refusal,
-        )
-    )
+        actor.db.execute(_SUPERSEDE, {"old": current.id})
+    row = {
+        "assignment_id": assignment.id,
+        "sheet_id": sent.sheet.id,
+        "round": sent.round,
+        "revision": revision,
+        "submission": sent.key,
+        "reply": sent.reply,
+        "verdict": sent.reply.verdict,
+        "transcribed": transcribed,
+        "refusal": refusal,
+        "current": not refusal,
+    }
+    actor.db.execute(_ADD, row)
     detail = f"{assignment.assessor.pseudonym} on {assignment.trial.name}, round {sent.round}"
     if refusal:
-        actor.record(Action.ANSWER_REFUSED, f"{detail}: {refusal.reason}")
+        actor.record_now(Action.ANSWER_REFUSED, f"{detail}: {refusal.reason}")
     else:
-        actor.record(Action.ANSWER_SAVED, f"{detail}, revision {revision}{', transcribed' * transcribed}")
+        actor.record_now(Action.ANSWER_SAVED, f"{detail}, revision {revision}{', transcribed' * transcribed}")

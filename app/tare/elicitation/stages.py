@@ -11,7 +11,9 @@ from tare.reviews.access import Access
 
 States = dict[Stage, StageState]
 
-_STATES = select(StageRow.stage, StageRow.state).filter_by(review_id=bindparam("review"))
+# Plain columns, because every save reads them and the ORM would double the cost.
+_STAGES = StageRow.__table__.c
+_STATES = select(_STAGES.stage, _STAGES.state).where(_STAGES.review_id == bindparam("review"))
 _STATES_HELD = _STATES.with_for_update(read=True)
 
 
