@@ -13,7 +13,7 @@ from tempfile import TemporaryDirectory
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import tare
-from benchmarks import browser, commands, fits, imports, sampling
+from benchmarks import browser, commands, fits, imports, load, sampling
 from benchmarks.measuring import HEADING, Bench
 
 GROUPS = {
@@ -25,6 +25,7 @@ GROUPS = {
     "start-up": commands.start_up,
     "runs": browser.runs,
     "pages": browser.pages,
+    "load": load.load,
     "imports": imports.imports,
     "stan": sampling.stan,
     "mixture": sampling.mixture,

@@ -1,24 +1,16 @@
-"""Times saves from a full workshop while Stan runs, against a server that it starts on loopback.
+"""Saves from a full workshop while Stan runs, against a server that is started on loopback."""
 
-python -m benchmarks.load [--engine sqlite|postgresql] [--assessors 200] [--seconds 20] [--processes 1]
-"""
-
-import argparse
 import asyncio
-import os
 import random
-import signal
 import statistics
-import sys
-import tempfile
 import time
 from contextlib import ExitStack, closing, suppress
-from pathlib import Path
 from urllib.parse import urlencode
 
 import psutil
 from sqlalchemy import func, select
 
+from benchmarks.measuring import Row, duration
 from tare.analysis.runs import start_run
 from tare.cli.server import open_database
 from tare.jobs.models import Job, JobState, Lane
@@ -32,6 +24,7 @@ from tests.support.whole_review import open_workshop
 
 WARM_UP_SECONDS = 2
 STAN_RUNS = 60
+ENGINES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 async def assessor(port, panellist, start, seconds, saves):
@@ -75,9 +68,10 @@ def web_cpu(server):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
-def measure(engine, assessors, seconds, processes):
+def _measure(bench, engine):
+    assessors, seconds = bench.size((200, 15), (3, 1))
     with ExitStack() as stack:
-        settings = Settings(data=Path(stack.enter_context(tempfile.TemporaryDirectory())), port=free_port())
+        settings = Settings(data=bench.folder / engine, port=free_port())
         if engine == "postgresql":
             postgres = Postgres(durable=True)
             stack.callback(postgres.remove)
@@ -85,35 +79,28 @@ def measure(engine, assessors, seconds, processes):
         site = Site(stack.enter_context(closing(open_database(settings))))
         _, panel = open_workshop(site, assessors)
         with site.facilitating(site.review(made_up_meta_analysis())) as access:
-            for _ in range(STAN_RUNS):
+            for _ in range(bench.size(STAN_RUNS, 10)):
                 start_run(access, access.review.meta_analyses[0])
         site.run_jobs()
-        server = stack.enter_context(serving(settings, "--processes", str(processes)))
+        server = stack.enter_context(serving(settings))
         wait_for(lambda: stan_jobs(site.database, JobState.DONE), 300)
         cpu, fits = web_cpu(server), stan_jobs(site.database, JobState.DONE)
         saves = asyncio.run(workshop(settings.port, panel, seconds))
         cpu, fits = web_cpu(server) - cpu, stan_jobs(site.database, JobState.DONE) - fits
         assert stan_jobs(site.database, JobState.RUNNING), "Stan finished before the saves did"
         lost = {rationale for rationale, status, *_ in saves if status == 200} - set(stored(site.database))
-    times = [1000 * taken for *_, taken, counts in saves if counts]
-    print(
-        f"{engine}, {processes} web: {len(times)} saves, median {statistics.median(times):.0f} ms, "
-        f"p95 {statistics.quantiles(times, n=20)[-1]:.0f} ms, slowest {max(times):.0f} ms, "
-        f"{sum(status != 200 for _, status, *_ in saves)} errors, {len(lost)} lost; "
-        f"{1000 * cpu / len(saves):.1f} ms of web CPU a save; {fits} Stan checks finished; "
-        f"load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores"
+    times = [taken for *_, taken, counts in saves if counts]
+    p95, errors = statistics.quantiles(times, n=20)[-1], sum(status != 200 for _, status, *_ in saves)
+    figure = (
+        f"p95 {duration(p95)}, median {duration(statistics.median(times))}; {errors} errors and {len(lost)} "
+        f"lost of {len(saves):,}; {duration(cpu / len(saves))} of CPU each; {fits} Stan checks ended"
     )
+    work = f"{assessors} assessors each saving once a second while Stan runs, {ENGINES[engine]}"
+    target = "p95 under 100 ms, no error, none lost"
+    return Row(work, "Browser", figure, "", target, p95 < 0.1 and not errors and not lost)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--engine", choices=["sqlite", "postgresql"])
-    parser.add_argument("--assessors", type=int, default=200, choices=range(2, 501), metavar="2-500")
-    parser.add_argument("--seconds", type=int, default=20, choices=range(1, 61), metavar="1-60")
-    parser.add_argument("--processes", type=int, default=1)
-    options = parser.parse_args()
-    # Being stopped must still stop the servers.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+def load(bench):
     precompile()
-    for name in [options.engine] if options.engine else ["sqlite", "postgresql"]:
-        measure(name, options.assessors, options.seconds, options.processes)
+    for engine in list(ENGINES)[: bench.size(None, 1)]:
+        yield _measure(bench, engine)
