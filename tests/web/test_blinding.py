@@ -23,6 +23,8 @@ PEER = {"0.61803", "Rationale-marker"}
 CURVE = {"0.31337", "0.27183"}
 MARKERS = RESULTS | PEER | CURVE
 WORDS = {"stage": list(Stage), "strategy": list(Strategy), "assignment_id": range(1, 13)}
+# What a page shows does not depend on the database, and a sweep makes hundreds of requests.
+sweep = pytest.mark.parametrize("engine", ["sqlite"])
 
 
 @pytest.fixture
@@ -56,7 +58,7 @@ def workshop(site):
 
 
 def markers_seen(site, client, methods=("GET", "POST"), spare=()):
-    """Everything that any route sends this client, in bodies and headers, redirects included."""
+    """Everything that any route sends this client, in bodies and headers. A redirect's target is a route too."""
     seen = set()
     for method, path, _ in routes_with_rules(site.app):
         if method not in methods or path in ("/leave", "/sign-out", *spare):
@@ -68,12 +70,13 @@ def markers_seen(site, client, methods=("GET", "POST"), spare=()):
             address = re.sub(r":\w+}", "}", path).format(**dict(zip(names, values, strict=True)))
             # Fields that would get an answer past its first checks, to reach the pages that show errors.
             form = {"strategy": "areas", "sheet": 1, "submission": "probe"} if method == "POST" else None
-            response = client.request(method, address, data=form)
+            response = client.request(method, address, data=form, follow_redirects=False)
             sent = f"{response.headers} {response.text.replace(',', '')}"
             seen |= {marker for marker in MARKERS if marker in sent}
     return seen
 
 
+@sweep
 def test_nobody_sees_a_marker_before_their_plain_answers_are_final(site, workshop):
     assert markers_seen(site, site.visitor()) == set()
     assert markers_seen(site, site.client("outsider", is_admin=True), methods=["GET"]) == set()
@@ -83,6 +86,7 @@ def test_nobody_sees_a_marker_before_their_plain_answers_are_final(site, worksho
     assert markers_seen(site, workshop.add().client) == set()
 
 
+@sweep
 def test_stage_2_adds_the_curve_and_a_second_round_adds_anonymous_answers(site, workshop):
     sitter = workshop.sitters[1]
     sitter.finish("plain")
@@ -96,6 +100,7 @@ def test_stage_2_adds_the_curve_and_a_second_round_adds_anonymous_answers(site, 
     assert markers_seen(site, workshop.sitters[2].client) == set()
 
 
+@sweep
 def test_the_markers_are_there_for_staff_to_find(site, workshop):
     workshop.set("plain", "locked")
     assert markers_seen(site, workshop.facilitator, methods=["GET"]) == MARKERS
