@@ -58,7 +58,7 @@ def workshop(site):
 
 
 def markers_seen(site, client, methods=("GET", "POST"), spare=()):
-    """Everything that any route sends this client, in bodies and headers. A redirect's target is a route too."""
+    """All that any route sends this client, headers included. A redirect's target is a route too."""
     seen = set()
     for method, path, _ in routes_with_rules(site.app):
         if method not in methods or path in ("/leave", "/sign-out", *spare):
