@@ -22,8 +22,9 @@ from tests.support.processes import stored
 from tests.support.site import Site, made_up_meta_analysis
 from tests.support.whole_review import open_workshop
 
-WARM_UP_SECONDS = 2
-STAN_RUNS = 60
+# Long enough for the server to have finished loading its libraries.
+WARM_UP_SECONDS = 3
+STAN_RUNS = 25
 ENGINES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 

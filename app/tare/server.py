@@ -1,5 +1,6 @@
 """Serves the web app, with a worker and any further web processes beside it."""
 
+import gc
 import os
 import socket
 import subprocess
@@ -70,6 +71,8 @@ def answer(app: FastAPI, listener: socket.socket, *, parent: int | None = None) 
     loader = threading.Timer(3, import_module, ["tare.reports.figures.export"])
     loader.daemon = True
     loader.start()
+    # What start-up made lasts for good, and searching it for garbage would stall every request.
+    gc.freeze()
     server.run([listener])
 
 

@@ -36,6 +36,10 @@ def _serve(connection: Connection) -> None:
 
 
 def main(descriptor: int, parent: int, scratch: str) -> None:
+    # A worker lowers its priority only a little, because it takes the database's locks. Stan takes none.
+    if os.nice(0) > 0:
+        os.nice(19)
+
     def serve() -> None:
         try:
             _serve(Connection(descriptor))
