@@ -25,10 +25,10 @@ GROUPS = {
     "start-up": commands.start_up,
     "runs": browser.runs,
     "pages": browser.pages,
-    "load": load.load,
     "imports": imports.imports,
     "stan": sampling.stan,
     "mixture": sampling.mixture,
+    "load": load.load,
 }
 
 

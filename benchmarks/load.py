@@ -24,7 +24,7 @@ from tests.support.whole_review import open_workshop
 
 # Long enough for the server to have finished loading its libraries.
 WARM_UP_SECONDS = 3
-STAN_RUNS = 25
+STAN_RUNS = 20
 ENGINES = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
@@ -69,10 +69,10 @@ def web_cpu(server):
     return sum(sum(process.cpu_times()[:2]) for process in processes)
 
 
-def _measure(bench, engine):
-    assessors, seconds = bench.size((200, 15), (3, 1))
+def _measure(bench, engine, assessors):
+    seconds = bench.size(12, 1)
     with ExitStack() as stack:
-        settings = Settings(data=bench.folder / engine, port=free_port())
+        settings = Settings(data=bench.folder / f"{engine}-{assessors}", port=free_port())
         if engine == "postgresql":
             postgres = Postgres(durable=True)
             stack.callback(postgres.remove)
@@ -103,5 +103,5 @@ def _measure(bench, engine):
 
 def load(bench):
     precompile()
-    for engine in list(ENGINES)[: bench.size(None, 1)]:
-        yield _measure(bench, engine)
+    for case in bench.size((("sqlite", 200), ("postgresql", 200), ("sqlite", 100)), (("sqlite", 3),)):
+        yield _measure(bench, *case)
