@@ -92,14 +92,19 @@ def _is_idle(site):
 
 def _run_to_figures(site, tabs, url):
     page = tabs.open(url, "facilitator")
+    button = page.locator("form[action$='/runs'] button").first
+    button.hover()
     start = time.perf_counter()
-    page.locator("form[action$='/runs'] button").first.click()
+    button.dispatch_event("click")
     page.wait_for_function(
         "() => [...document.querySelectorAll('img[src*=forest]')].some(image => image.naturalWidth)"
     )
     seconds = time.perf_counter() - start
     wait_for(partial(_is_idle, site), 300)
-    return seconds, time.perf_counter() - start, page.url
+    found = seconds, time.perf_counter() - start, page.url
+    # An open page would go on polling during the next run.
+    page.close()
+    return found
 
 
 def _transferred(tabs, crowd):
