@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from tare.pipeline.fit import fit
 
 from tare.domain.methods import Method
 from tare.domain.options import TauPrior
 from tare.domain.result import Result
+from tare.pipeline.fit import fit
 from tare.sampling.confirm import confirm, with_stan_figures
 from tests.sampling.cases import of_counts, of_estimates
 from tests.support.reference import REFERENCES, reference_snapshot
