@@ -141,7 +141,10 @@ def _is_totals_row(line: Line) -> bool:
 
 
 def is_total(name: str) -> bool:
-    return bool(_TOTAL.fullmatch(key(_REMARK.sub("", name) or name)))
+    """A name that is written like a formula, such as =SUM(A1), is only a name."""
+    return not name.lstrip("'").startswith(("=", "@")) and bool(
+        _TOTAL.fullmatch(key(_REMARK.sub("", name) or name))
+    )
 
 
 class Problems:
