@@ -5,6 +5,7 @@ import random
 import statistics
 import time
 from contextlib import ExitStack, closing, suppress
+from itertools import product
 from urllib.parse import urlencode
 
 import psutil
@@ -103,5 +104,5 @@ def _measure(bench, engine, assessors):
 
 def load(bench):
     precompile()
-    for case in bench.size((("sqlite", 200), ("postgresql", 200), ("sqlite", 100)), (("sqlite", 3),)):
+    for case in bench.size(product(ENGINES, (200, 400)), [("sqlite", 3)]):
         yield _measure(bench, *case)

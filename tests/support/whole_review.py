@@ -76,8 +76,8 @@ def whole_review(site, **review):
         for number, assignment in enumerate([asked[0], *asked]):
             rationale = f"Made up. {NAME.upper()} ({EMAIL}) saw the protocol: “ünblinded”, {number}."
             reply = Reply(strategy="plain", lower=0.5 + number / 50, upper=0.95, rationale=rationale)
-            sent = answers.Submission(reply, current_sheet(db, assignment.trial), key="page")
-            assert answers.save(assessors.as_actor(db, assignment.assessor), assignment, sent) is None
+            sent = answers.Submission(assignment, reply, current_sheet(db, assignment.trial), key="page")
+            assert answers.save(db, [sent]) == [None]
         set_state(access, Stage.PLAIN, StageState.LOCKED)
         answers.set_exclusion(
             access, db.scalar(select(Answer).order_by(Answer.id.desc())), f"{NAME} objected"

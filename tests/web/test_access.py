@@ -26,6 +26,7 @@ OPEN_TO_ANYONE = {
     "/help/assessors",
     "/api/v1/openapi.json",
 }
+FOR_ASSESSORS = {"assessor", "received_from_assessor"}
 # The table that each parameter names a row of, and a fair value for every other parameter.
 TABLES = {
     "review_id": "reviews",
@@ -122,7 +123,7 @@ def test_no_route_opens_to_the_wrong_person_or_to_another_reviews_rows(site, rev
     before = every_row(site.database, without=("sign_ins", "api_tokens"))
 
     guarded = reviews.where(lambda method, path, rules: rules != {"anyone"})
-    for_staff = [route for route in guarded if "assessor" not in route[2]]
+    for_staff = [route for route in guarded if not FOR_ASSESSORS & route[2]]
     for client, routes in ((site.visitor(), guarded), (assessor, for_staff)):
         for method, path, _ in routes:
             response = client.request(method, reviews.address(path), follow_redirects=False)
@@ -141,7 +142,7 @@ def test_no_route_opens_to_the_wrong_person_or_to_another_reviews_rows(site, rev
         assert other_than({404}, reviews.statuses(facilitator, with_child, parameter)) == {}
 
     anothers_sheet = reviews.where(
-        lambda method, path, rules: "assessor" in rules and "{assignment_id}" in path
+        lambda method, path, rules: FOR_ASSESSORS & rules and "{assignment_id}" in path
     )
     for foreign in (None, "assignment_id"):
         assert other_than({404}, reviews.statuses(assessor, anothers_sheet, foreign)) == {}

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, contains_eager
 
 from tare.audit.service import Actor
 from tare.domain.base import Normal
-from tare.elicitation.assessors import ASSESSOR_COOKIE, as_actor, signed_in_assessor
+from tare.elicitation.assessors import ASSESSOR_COOKIE, as_actor, hold_assessors, signed_in_assessor
 from tare.elicitation.models import Answer, Assessor, Assignment, Reply, Stage, StageState, Verdict
 from tare.elicitation.progress import may_revisit
 from tare.elicitation.questions import shown_name
@@ -41,14 +41,11 @@ class Sitting:
 
     db: Session
     assessor: Assessor
+    states: States
 
     @property
     def actor(self) -> Actor:
         return as_actor(self.db, self.assessor)
-
-    @cached_property
-    def states(self) -> States:
-        return states_of(self.db, self.assessor.review_id)
 
     @cached_property
     def code_names(self) -> bool:
@@ -137,11 +134,13 @@ class Sitting:
 
 @rule
 def assessor(request: Request, db: Db) -> Sitting:
-    found = signed_in_assessor(db, request.cookies.get(ASSESSOR_COOKIE), hold=request.method == "POST")
+    token = request.cookies.get(ASSESSOR_COOKIE, "")
+    writing = request.method == "POST"
+    found = hold_assessors(db, [token]).get(token) if writing else signed_in_assessor(db, token)
     if not found:
         raise SignInNeededError("/join")
     request.state.assessor = found
-    return Sitting(db, found)
+    return Sitting(db, found, states_of(db, found.review_id))
 
 
 Seat = Annotated[Sitting, Depends(assessor)]

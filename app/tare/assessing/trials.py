@@ -3,24 +3,22 @@
 import secrets
 from dataclasses import dataclass
 
-from fastapi import APIRouter, HTTPException, Request, Response
+from anyio import to_thread
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
-from sqlalchemy import bindparam, select
-from sqlalchemy.orm import contains_eager, defer
 
-from tare.assessing.seat import Seat, Sitting, Task
+from tare.assessing.saving import Received
+from tare.assessing.seat import Seat, Sitting, Task, assessor
 from tare.domain.base import Normal
 from tare.domain.judgements import Domain
-from tare.domain.opinions import Strategy
-from tare.elicitation import answers
-from tare.elicitation.models import Assignment, Stage
+from tare.elicitation.models import Stage
 from tare.elicitation.names import scrubber
 from tare.elicitation.opinions import answers_given, panel
 from tare.elicitation.questions import question_for
-from tare.elicitation.replies import VERDICT_LABELS, distribution_of, form_values, in_brief, read_reply
+from tare.elicitation.replies import VERDICT_LABELS, distribution_of, form_values, in_brief
 from tare.elicitation.scale import Scale
 from tare.reviews.access import or_404
-from tare.reviews.models import MetaAnalysisRow, SheetVersion, TrialRow
+from tare.reviews.models import TrialRow
 from tare.reviews.trials import current_sheet
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
@@ -30,15 +28,6 @@ router = APIRouter(prefix="/assess/{stage}")
 
 # How many sheets the browser fetches ahead, to carry on with if the network drops.
 _SHEETS_AHEAD = 12
-_ASKED = (
-    select(Assignment, SheetVersion, MetaAnalysisRow.measure)
-    .join(Assignment.trial)
-    .join(TrialRow.meta_analysis)
-    .join(SheetVersion, SheetVersion.trial_id == TrialRow.id)
-    .options(contains_eager(Assignment.trial), defer(SheetVersion.sheet))
-    .where(Assignment.assessor_id == bindparam("assessor"), Assignment.id == bindparam("assignment"))
-    .where(SheetVersion.version == bindparam("version"))
-)
 
 
 @dataclass(frozen=True)
@@ -117,29 +106,16 @@ def _peers(seat: Sitting, trial: TrialRow) -> list[Peer]:
 
 
 @router.post("/trials/{assignment_id}")
-def save_answer(request: Request, seat: Seat, stage: Stage, assignment_id: Id, form: Posted) -> Response:
+async def save_answer(
+    request: Request, receipt: Received, stage: Stage, assignment_id: Id, form: Posted
+) -> Response:
     """Answers in JSON when the page's outbox asks, and with pages otherwise."""
-    asked = {"assessor": seat.assessor.id, "assignment": assignment_id, "version": form.whole("sheet")}
-    assignment, sheet, measure = or_404(seat.db.execute(_ASKED, asked).first())
-    strategy = or_404(form.choice("strategy", Strategy, ""))
-    never_shown = strategy.shows_evidence and not (sheet.curve and seat.assessor.plain_final_at)
-    if never_shown or stage is not Stage.of(strategy, stage.round) or not seat.may_enter(stage):
-        raise HTTPException(404)
-    if stage is Stage.SECOND_ROUND and all(task.assignment is not assignment for task in seat.tasks[stage]):
-        raise HTTPException(404)
     wants_json = request.headers.get("accept") == "application/json"
-    key, based_on = form.text("submission", "Reload the page.", limit=40), form.whole("revision")
-    reply = read_reply(form, strategy, measure)
-    if reply is None:
+    if form.errors:
         if wants_json:
             return JSONResponse({"problem": " ".join(form.errors.values())}, 422)
-        return _trial_page(request, seat, stage, assignment_id, form)
-    refusal = answers.save(
-        seat.actor, assignment, answers.Submission(reply, sheet, stage.round, key, based_on or 0)
-    )
-    # Here, so that the locks are not held while this thread hands back to the server.
-    seat.db.commit()
-    if refusal:
+        return await to_thread.run_sync(_ask_again, request, stage, assignment_id, form)
+    if refusal := receipt.refusal:
         problem = f"It does not count, because {refusal.reason}. Tare has kept it for the facilitator."
         if wants_json:
             return JSONResponse({"problem": problem}, 409)
@@ -147,6 +123,11 @@ def save_answer(request: Request, seat: Seat, stage: Stage, assignment_id: Id, f
             request, "error.html", status=409, heading="Your answer was not saved", problems=[problem]
         )
     return JSONResponse({"saved": True}) if wants_json else redirect(f"/assess/{stage}/next", "Saved.")
+
+
+def _ask_again(request: Request, stage: Stage, assignment_id: int, form: Form) -> Response:
+    with request.app.state.database.reading() as db:
+        return _trial_page(request, assessor(request, db), stage, assignment_id, form)
 
 
 @router.get("/answers")

@@ -21,12 +21,13 @@ class Actor:
 
     def record(self, action: Action, detail: str = "") -> None:
         start_writing(self.db)
-        self.db.add(AuditEvent(**self._event(action, detail)))
+        self.db.add(AuditEvent(**self.event(action, detail)))
 
-    def record_now(self, action: Action, detail: str) -> None:
-        """Much quicker than `record`, for a transaction that is already writing."""
-        self.db.execute(_ADD, self._event(action, detail))
-
-    def _event(self, action: Action, detail: str) -> dict[str, object]:
+    def event(self, action: Action, detail: str) -> dict[str, object]:
         who = {"review_id": self.review_id, "user_id": self.user_id, "actor": self.label}
         return {**who, "action": action, "detail": detail}
+
+
+def record_all(db: Session, events: list[dict[str, object]]) -> None:
+    """Much quicker than `Actor.record`, for a transaction that is already writing."""
+    db.execute(_ADD, events)

@@ -86,11 +86,13 @@ def _sore_throat(db: Session, users: dict[Role, User]) -> None:
     assignments = db.scalars(select(Assignment).order_by(Assignment.position)).all()
     for stage in (Stage.PLAIN, Stage.EVIDENCE):
         set_state(access, stage, StageState.OPEN)
+        submissions = []
         for assignment in (each for each in assignments if Stage.of(each.strategy) is stage):
             who, sheet = assignment.assessor, sheets[assignment.trial_id]
             assert sheet.curve
             reply = simulated_reply(assignment.strategy, sheet.curve, assignment.trial.value, who.pseudonym)
-            answers.save(assessors.as_actor(db, who), assignment, answers.Submission(reply, sheet))
+            submissions.append(answers.Submission(assignment, reply, sheet))
+        answers.save(db, submissions)
         for who in panel:
             who.consented_at = who.consented_at or now()
             assessors.make_plain_answers_final(assessors.as_actor(db, who), who)

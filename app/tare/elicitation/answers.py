@@ -1,22 +1,42 @@
 """Stores answers. Whatever arrives is kept: a refusal only stops it from counting."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy.orm import Session
 
 from tare.audit.models import Action
-from tare.audit.service import Actor
+from tare.audit.service import Actor, record_all
 from tare.db.base import Base
-from tare.elicitation.assessors import make_plain_answers_final
+from tare.elicitation.assessors import as_actor, make_plain_answers_final
 from tare.elicitation.models import Answer, Assignment, Refusal, Reply, Stage, StageState
 from tare.elicitation.stages import states_of
 from tare.errors import InputError
 from tare.reviews.models import SheetVersion
 
 
+@dataclass(frozen=True)
+class Submission:
+    assignment: Assignment
+    reply: Reply
+    sheet: SheetVersion
+    round: int = 1
+    # The page that sent it, and the revision which that page was showing.
+    key: str = ""
+    based_on: int = 0
+
+    @property
+    def stage(self) -> Stage:
+        return Stage.of(self.reply.strategy, self.round)
+
+
 class _Earlier(NamedTuple):
     id: int
+    assignment_id: int
+    round: int
     revision: int | None
     submission: str
     reply: Reply
@@ -26,56 +46,78 @@ class _Earlier(NamedTuple):
     basis: str
 
 
+class _Situation(NamedTuple):
+    """What a submission finds: its stage's state, and the answers before it."""
+
+    state: StageState
+    earlier: list[_Earlier]
+
+    @property
+    def current(self) -> _Earlier | None:
+        return next((answer for answer in self.earlier if answer.current), None)
+
+
+class _Entry(NamedTuple):
+    actor: Actor
+    sent: Submission
+    current: _Earlier | None
+    refusal: Refusal | None
+
+
 # A workshop may save hundreds of answers a second, so a save bypasses the ORM's bookkeeping.
 _ANSWERS, _SHEETS = (Base.metadata.tables[model.__tablename__] for model in (Answer, SheetVersion))
 _EARLIER = (
     select(*_ANSWERS.c[_Earlier._fields[:-1]], _SHEETS.c.basis)
-    .filter_by(assignment_id=bindparam("assignment"), round=bindparam("round"))
+    .where(_ANSWERS.c.assignment_id.in_(bindparam("assignments")))
     .join_from(_ANSWERS, _SHEETS)
 )
-_ADD, _SUPERSEDE = insert(_ANSWERS), update(_ANSWERS).filter_by(id=bindparam("old")).values(current=False)
+_ADD = insert(_ANSWERS)
+_SUPERSEDE = update(_ANSWERS).where(_ANSWERS.c.id.in_(bindparam("old"))).values(current=False)
 
 
-@dataclass(frozen=True)
-class Submission:
-    reply: Reply
-    sheet: SheetVersion
-    round: int = 1
-    # The page that sent it, and the revision which that page was showing.
-    key: str = ""
-    based_on: int = 0
+def save(db: Session, submissions: Sequence[Submission]) -> list[Refusal | None]:
+    """Assessors' own answers, each to a different assignment. The caller holds the assessors' rows."""
+    refusals, entries = [], []
+    for sent, situation in zip(submissions, _situations(db, submissions), strict=True):
+        refusal, is_new = _judge(sent, situation)
+        refusals.append(refusal)
+        if is_new:
+            entries.append(_Entry(as_actor(db, sent.assignment.assessor), sent, situation.current, refusal))
+    if entries:
+        _store(db, entries, transcribed=False)
+    return refusals
 
 
-def save(actor: Actor, assignment: Assignment, sent: Submission) -> Refusal | None:
-    """An assessor's own answer. The caller holds the assessor's row, so their saves take turns."""
-    state, earlier, current = _situation(actor, assignment, sent)
+def _judge(sent: Submission, situation: _Situation) -> tuple[Refusal | None, bool]:
+    """Why the answer does not count, and whether it is more than a repeat of one that is stored."""
+    current = situation.current
     same_page = current is not None and current.submission == sent.key
     if current and same_page and current.reply == sent.reply:
-        return None
-    repeats = [answer for answer in earlier if (answer.submission, answer.reply) == (sent.key, sent.reply)]
-    refusal = _closed(state, assignment, sent)
-    if not sent.reply.strategy.shows_evidence and assignment.assessor.plain_final_at:
+        return None, False
+    repeats = [each for each in situation.earlier if (each.submission, each.reply) == (sent.key, sent.reply)]
+    refusal = _closed(situation.state, sent)
+    if not sent.reply.strategy.shows_evidence and sent.assignment.assessor.plain_final_at:
         refusal = Refusal.ALREADY_FINAL
     overtaken = any(answer.revision for answer in repeats) or not same_page
     could_count = refusal in (None, Refusal.STAGE_CLOSED)
     if could_count and current and current.revision != sent.based_on and overtaken:
         refusal = Refusal.NEWER_ANSWER
-    if not (refusal and repeats):
-        _store(actor, assignment, sent, current, refusal, transcribed=False)
-    return refusal
+    return refusal, not (refusal and repeats)
 
 
-def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transcribed: bool = True) -> bool:
+def transcribe(actor: Actor, sent: Submission, *, transcribed: bool = True) -> bool:
     """A facilitator enters an answer for an assessor. Returns whether it was new."""
+    assignment = sent.assignment
     assessor, plain = assignment.assessor, not sent.reply.strategy.shows_evidence
     actor.db.refresh(assessor, with_for_update={"key_share": True})
-    state, _, current = _situation(actor, assignment, sent)
+    (situation,) = _situations(actor.db, [sent])
+    state, current = situation.state, situation.current
     if current and (current.reply, current.basis) == (sent.reply, sent.sheet.basis):
         return False
     whose = f"{assessor.label}, {assignment.trial.name}"
     if state is StageState.WAITING:
-        raise InputError(f"{whose}: open {Stage.of(sent.reply.strategy, sent.round).phrase} first.")
-    if refusal := _closed(StageState.OPEN if state is StageState.CLOSED else state, assignment, sent):
+        raise InputError(f"{whose}: open {sent.stage.phrase} first.")
+    if refusal := _closed(StageState.OPEN if state is StageState.CLOSED else state, sent):
         raise InputError(f"{whose}: this answer cannot count, because {refusal.reason}.")
     if sent.sheet.basis != assignment.trial.basis:
         raise InputError(
@@ -92,21 +134,21 @@ def transcribe(actor: Actor, assignment: Assignment, sent: Submission, *, transc
         if sent.sheet.curve is None:
             raise InputError(f"{whose}: the trial has no evidence curve. Choose the evidence first.")
         make_plain_answers_final(actor, assessor)
-    _store(actor, assignment, sent, current, None, transcribed=transcribed)
+    _store(actor.db, [_Entry(actor, sent, current, None)], transcribed=transcribed)
     return True
 
 
 def accept(actor: Actor, refused: Answer) -> None:
     """Counts an answer that arrived while its stage was closed."""
     actor.db.refresh(refused.assignment.assessor, with_for_update={"key_share": True})
-    others = _earlier(actor, refused.assignment_id, refused.round)
+    sent = Submission(refused.assignment, refused.reply, refused.sheet, refused.round, refused.submission)
+    others = _situations(actor.db, [sent])[0].earlier
     later = [a for a in others if a.id > refused.id and a.refusal in (None, Refusal.STAGE_CLOSED)]
     if refused.refusal is not Refusal.STAGE_CLOSED or later:
         raise InputError(
             "Only an assessor's latest answer, sent while the stage was closed, can be accepted."
         )
-    sent = Submission(refused.reply, refused.sheet, refused.round, refused.submission)
-    transcribe(actor, refused.assignment, sent, transcribed=False)
+    transcribe(actor, sent, transcribed=False)
 
 
 def set_exclusion(actor: Actor, answer: Answer, reason: str) -> None:
@@ -119,56 +161,54 @@ def set_exclusion(actor: Actor, answer: Answer, reason: str) -> None:
     actor.record(Action.ANSWER_EXCLUDED if reason else Action.ANSWER_RESTORED, whose)
 
 
-def _earlier(actor: Actor, assignment_id: int, round: int) -> list[_Earlier]:
-    return list(
-        map(_Earlier._make, actor.db.execute(_EARLIER, {"assignment": assignment_id, "round": round}))
-    )
+def _situations(db: Session, submissions: Sequence[Submission]) -> list[_Situation]:
+    reviews = [sent.assignment.assessor.review_id for sent in submissions]
+    # Holding the stages means that a lock either waits for these answers or is seen by them.
+    states = {review: states_of(db, review, hold=True) for review in set(reviews)}
+    earlier = defaultdict(list)
+    found = db.execute(_EARLIER, {"assignments": [sent.assignment.id for sent in submissions]})
+    for answer in map(_Earlier._make, found):
+        earlier[answer.assignment_id, answer.round].append(answer)
+    return [
+        _Situation(states[review][sent.stage], earlier[sent.assignment.id, sent.round])
+        for review, sent in zip(reviews, submissions, strict=True)
+    ]
 
 
-def _situation(
-    actor: Actor, assignment: Assignment, sent: Submission
-) -> tuple[StageState, list[_Earlier], _Earlier | None]:
-    # Holding the stage means that a lock either waits for this answer or is seen by it.
-    state = states_of(actor.db, actor.review_id, hold=True)[Stage.of(sent.reply.strategy, sent.round)]
-    earlier = _earlier(actor, assignment.id, sent.round)
-    return state, earlier, next((answer for answer in earlier if answer.current), None)
-
-
-def _closed(state: StageState, assignment: Assignment, sent: Submission) -> Refusal | None:
+def _closed(state: StageState, sent: Submission) -> Refusal | None:
     if state is StageState.LOCKED:
         return Refusal.STAGE_LOCKED
-    if sent.reply.strategy is not assignment.strategy:
+    if sent.reply.strategy is not sent.assignment.strategy:
         return Refusal.REALLOCATED
     return None if state is StageState.OPEN else Refusal.STAGE_CLOSED
 
 
-def _store(
-    actor: Actor,
-    assignment: Assignment,
-    sent: Submission,
-    current: _Earlier | None,
-    refusal: Refusal | None,
-    *,
-    transcribed: bool,
-) -> None:
-    revision = None if refusal else 1 + ((current.revision or 0) if current else 0)
-    if current and not refusal:
-        actor.db.execute(_SUPERSEDE, {"old": current.id})
-    row = {
-        "assignment_id": assignment.id,
-        "sheet_id": sent.sheet.id,
-        "round": sent.round,
-        "revision": revision,
-        "submission": sent.key,
-        "reply": sent.reply,
-        "verdict": sent.reply.verdict,
-        "transcribed": transcribed,
-        "refusal": refusal,
-        "current": not refusal,
-    }
-    actor.db.execute(_ADD, row)
-    detail = f"{assignment.assessor.pseudonym} on {assignment.trial.name}, round {sent.round}"
-    if refusal:
-        actor.record_now(Action.ANSWER_REFUSED, f"{detail}: {refusal.reason}")
-    else:
-        actor.record_now(Action.ANSWER_SAVED, f"{detail}, revision {revision}{', transcribed' * transcribed}")
+def _store(db: Session, entries: list[_Entry], *, transcribed: bool) -> None:
+    rows, events = [], []
+    for actor, sent, current, refusal in entries:
+        assignment = sent.assignment
+        revision = None if refusal else 1 + ((current.revision or 0) if current else 0)
+        rows.append(
+            {
+                "assignment_id": assignment.id,
+                "sheet_id": sent.sheet.id,
+                "round": sent.round,
+                "revision": revision,
+                "submission": sent.key,
+                "reply": sent.reply,
+                "verdict": sent.reply.verdict,
+                "transcribed": transcribed,
+                "refusal": refusal,
+                "current": not refusal,
+            }
+        )
+        what = f"{assignment.assessor.pseudonym} on {assignment.trial.name}, round {sent.round}"
+        if refusal:
+            events.append(actor.event(Action.ANSWER_REFUSED, f"{what}: {refusal.reason}"))
+        else:
+            how = f"revision {revision}{', transcribed' * transcribed}"
+            events.append(actor.event(Action.ANSWER_SAVED, f"{what}, {how}"))
+    if old := [entry.current.id for entry in entries if entry.current and not entry.refusal]:
+        db.execute(_SUPERSEDE, {"old": old})
+    db.execute(_ADD, rows)
+    record_all(db, events)

@@ -28,11 +28,14 @@ _LOOK_ALIKES = str.maketrans("OIL", "011")
 
 # The queries behind a save are built once, because building one costs more than running it.
 _SIGNED_IN = (
-    select(Assessor)
+    select(Assessor, AssessorSignIn.token_hash)
     .join(AssessorSignIn)
-    .where(AssessorSignIn.token_hash == bindparam("hash"), AssessorSignIn.expires_at > bindparam("now"))
+    .where(AssessorSignIn.token_hash.in_(bindparam("hashes")), AssessorSignIn.expires_at > bindparam("now"))
 )
-_SIGNED_IN_HELD = _SIGNED_IN.with_for_update(of=Assessor, key_share=True)
+_HELD = {
+    wait: _SIGNED_IN.with_for_update(of=Assessor, key_share=True, skip_locked=not wait)
+    for wait in (True, False)
+}
 
 
 @dataclass(frozen=True)
@@ -114,9 +117,18 @@ def sign_in(db: Session, assessor: Assessor) -> str:
     return token
 
 
-def signed_in_assessor(db: Session, token: str | None, *, hold: bool = False) -> Assessor | None:
-    """With `hold`, the assessor's other requests wait until this transaction ends."""
-    return db.scalar(_SIGNED_IN_HELD if hold else _SIGNED_IN, {"hash": hashed(token or ""), "now": now()})
+def signed_in_assessor(db: Session, token: str | None) -> Assessor | None:
+    return db.scalars(_SIGNED_IN, {"hashes": [hashed(token or "")], "now": now()}).first()
+
+
+def hold_assessors(db: Session, tokens: list[str], *, wait: bool = True) -> dict[str, Assessor]:
+    """Whoever each token signs in. Their other requests wait until this transaction ends.
+
+    Without `wait`, any that another transaction holds is left out, so that holding many cannot deadlock.
+    """
+    by_hash = {hashed(token): token for token in tokens}
+    found = db.execute(_HELD[wait], {"hashes": list(by_hash), "now": now()})
+    return {by_hash[token_hash]: assessor for assessor, token_hash in found}
 
 
 def sign_out(db: Session, token: str) -> None:

@@ -14,6 +14,7 @@ from tare.accounts import routes as accounts
 from tare.analysis import routes as analysis
 from tare.api import routes as api
 from tare.assessing import routes as assessing
+from tare.assessing.saving import batches_for
 from tare.dashboard import routes as dashboard
 from tare.db.engine import POOL_SIZE, Database
 from tare.elicitation.unblinding import watch_shared_browsers
@@ -58,6 +59,7 @@ def create_app(database: Database) -> FastAPI:
     app.state.database = database
     app.state.demo = False
     app.state.connections = Semaphore(POOL_SIZE)
+    app.state.saves = batches_for(database)
 
     @app.get("/healthz", dependencies=PUBLIC)
     def health(db: Db) -> dict[str, str]:

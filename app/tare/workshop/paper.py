@@ -141,7 +141,7 @@ def _store(access: Access, replies: list[tuple[Assignment, Reply]], destination:
     saved, problems = 0, list[str]()
     for assignment, reply in replies:
         try:
-            saved += transcribe(access, assignment, Submission(reply, _sheet_seen(access, assignment)))
+            saved += transcribe(access, Submission(assignment, reply, _sheet_seen(access, assignment)))
         except InputError as error:
             problems += error.problems
     if problems:
