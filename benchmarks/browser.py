@@ -22,6 +22,13 @@ from tests.support.live import Tabs, chromium, serving, wait_for
 from tests.support.site import Site
 
 _PAGE_LIMIT = 0.15
+# The page tells the time of the frame after the plot loads. Polling it from outside would slow it down.
+_NOTE_THE_FOREST = """
+document.addEventListener("load", ({ target }) => {
+    const note = () => console.log(`forest ${Date.now()}`);
+    if (target.src?.includes("forest")) requestAnimationFrame(() => setTimeout(note));
+}, true)
+"""
 
 
 @contextmanager
@@ -92,16 +99,14 @@ def _is_idle(site):
 
 def _run_to_figures(site, tabs, url):
     page = tabs.open(url, "facilitator")
+    page.add_init_script(_NOTE_THE_FOREST)
     button = page.locator("form[action$='/runs'] button").first
     button.hover()
-    start = time.perf_counter()
-    button.dispatch_event("click")
-    page.wait_for_function(
-        "() => [...document.querySelectorAll('img[src*=forest]')].some(image => image.naturalWidth)"
-    )
-    seconds = time.perf_counter() - start
+    with page.expect_console_message(lambda message: message.text.startswith("forest ")) as noted:
+        start = button.evaluate("button => { button.click(); return Date.now() }") / 1000
+    seconds = int(noted.value.text.split()[1]) / 1000 - start
     wait_for(partial(_is_idle, site), 300)
-    found = seconds, time.perf_counter() - start, page.url
+    found = seconds, time.time() - start, page.url
     # An open page would go on polling during the next run.
     page.close()
     return found

@@ -67,10 +67,8 @@ def answer(app: FastAPI, listener: socket.socket, *, parent: int | None = None) 
 
     if parent:
         threading.Thread(target=follow_parent, daemon=True).start()
-    # matplotlib takes half a second to load: too long for start-up, and too long for the first run's figures.
-    loader = threading.Timer(3, import_module, ["tare.reports.figures.export"])
-    loader.daemon = True
-    loader.start()
+    # matplotlib is slow to load, and slower when it first lists the fonts. No page should wait for that.
+    threading.Thread(target=import_module, args=["tare.reports.figures.svg"], daemon=True).start()
     # What start-up made lasts for good, and searching it for garbage would stall every request.
     gc.freeze()
     server.run([listener])

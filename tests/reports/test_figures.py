@@ -1,20 +1,26 @@
 import io
 import shutil
 import subprocess
+from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageChops, ImageFilter
 
-from tare.reports.figures import FIGURES, render
+from tare.reports.figures import FIGURES
 from tare.reports.figures.axis import Axis
 from tare.reports.figures.fonts import fitted, width_of
 from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text, paginate
+from tests.support.live import chromium
 from tests.support.runs import CASES, FOREIGN, HOSTILE, numbered, run
 from tests.support.shared import require
+
+
+def render(name, snapshot, result, file_format):
+    return FIGURES[name].export(FIGURES[name].sheets(snapshot, result), file_format)
 
 
 def marks(sheet, kind):
@@ -132,9 +138,18 @@ def test_figures_drawn_at_once_in_threads_have_the_same_bytes():
         assert len(set(threads.map(lambda _: render("forest", *run("foreign"), "svg"), range(4)))) == 1
 
 
-@pytest.mark.parametrize(
-    "asked", [("priors", "svg", 1), ("forest", "gif", 1), ("forest", "svg", 2), ("forest", "svg", 0)]
-)
-def test_a_figure_that_a_run_lacks_is_refused(asked):
-    with pytest.raises(LookupError):
-        render(asked[0], *run("unjudged"), *asked[1:])
+@pytest.mark.browser
+def test_each_svg_looks_in_a_browser_as_matplotlib_draws_the_same_sheet():
+    drawn = [(figure, figure.sheets(*run("ordinary", checked=True))) for figure in FIGURES.values()]
+    drawn.append((FIGURES["forest"], FIGURES["forest"].sheets(*run("foreign"))))
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 700, "height": 1000}, device_scale_factor=300 / 96)
+        for figure, sheets in (each for each in drawn if each[1]):
+            page.goto(f"data:image/svg+xml;base64,{b64encode(figure.export(sheets, 'svg')).decode()}")
+            png, shot = (
+                Image.open(io.BytesIO(data)) for data in (figure.export(sheets, "png"), page.screenshot())
+            )
+            images = png, shot.convert("RGB").crop((0, 0, *png.size))
+            theirs, ours = (image.reduce(10).filter(ImageFilter.GaussianBlur(1)) for image in images)
+            worst = max(high for _, high in ImageChops.difference(theirs, ours).getextrema())
+            assert worst < 30, figure.name

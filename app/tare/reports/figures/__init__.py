@@ -1,4 +1,4 @@
-"""The figures of a run. Laying one out is cheap, and only `render` loads matplotlib.
+"""The figures of a run. Laying one out is cheap, and only `export` loads matplotlib.
 
 A figure with many trials has several pages. A PDF holds them all, and an SVG or a PNG holds one.
 """
@@ -40,14 +40,13 @@ class Figure:
         return sheets
 
     def export(self, sheets: Sequence[Sheet], file_format: str, page: int = 1) -> bytes:
-        from tare.reports.figures import export
+        if file_format == "svg":
+            from tare.reports.figures.svg import as_svg
 
-        writers: dict[str, Callable[[], bytes]] = {
-            "pdf": lambda: export.as_pdf(sheets, self.title),
-            "svg": lambda: export.as_svg(sheets[page - 1], self.title),
-            "png": lambda: export.as_png(sheets[page - 1]),
-        }
-        return writers[file_format]()
+            return as_svg(sheets[page - 1], self.title)
+        from tare.reports.figures.export import as_pdf, as_png
+
+        return as_png(sheets[page - 1]) if file_format == "png" else as_pdf(sheets, self.title)
 
 
 FIGURES = {
@@ -120,12 +119,3 @@ FIGURES = {
         ),
     )
 }
-
-
-def render(name: str, snapshot: Snapshot, result: Result, file_format: str, page: int = 1) -> bytes:
-    """Raises LookupError for a figure, format or page that the run does not have."""
-    figure = FIGURES[name]
-    sheets = figure.sheets(snapshot, result)
-    if not 1 <= page <= len(sheets):
-        raise LookupError(f"the {name} figure has no page {page}")
-    return figure.export(sheets, file_format, page)

@@ -1,11 +1,9 @@
-"""Turns sheets into SVG, PDF and PNG, with the same bytes every time."""
+"""Turns sheets into PDF and PNG, with the same bytes every time."""
 
 import io
 import threading
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
 
 import matplotlib as mpl
 import numpy as np
@@ -14,18 +12,15 @@ from matplotlib.backend_bases import GraphicsContextBase, RendererBase
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
-from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 from PIL import Image
 
-from tare.reports.figures.fonts import borrows_fonts, fitted, font_for, width_of
+from tare.reports.figures.fonts import borrows_fonts, font_for, placed
 from tare.reports.figures.sheet import WIDTH, Marker, Shape, Sheet, Text
+from tare.reports.figures.symbols import EDGE_WIDTH, symbol_outline
 
 DPI = 300
-_SHARE_TO_THE_LEFT = {"left": 0.0, "centre": 0.5, "right": 1.0}
-# How far the baseline lies below the middle of a digit, at a size of one point.
-_BASELINE = 0.32
 # matplotlib's settings and fonts are global, and pages are served from threads.
 _LOCK = threading.Lock()
 
@@ -55,11 +50,8 @@ class _Painter(Artist):
 
 def _paint_text(renderer: RendererBase, pen: GraphicsContextBase, mark: Text, to_canvas: Affine2D) -> None:
     pen.set_foreground(mark.colour)
-    for line, size, drop in fitted(mark):
-        shift = (
-            0 if mark.align == "left" else _SHARE_TO_THE_LEFT[mark.align] * width_of(line, mark.bold) * size
-        )
-        x, y = to_canvas.transform((mark.x - shift, mark.y + drop + _BASELINE * size))
+    for line, size, start in placed(mark):
+        x, y = to_canvas.transform(start)
         if renderer.flipy():
             y = renderer.get_canvas_width_height()[1] - y
         renderer.draw_text(pen, x, y, line, font_for(line, size, mark.bold), 0)
@@ -80,26 +72,18 @@ def _paint_shape(renderer: RendererBase, pen: GraphicsContextBase, mark: Shape, 
 def _paint_marker(
     renderer: RendererBase, pen: GraphicsContextBase, mark: Marker, to_canvas: Affine2D
 ) -> None:
-    pen.set_linewidth(0.7)
+    pen.set_linewidth(EDGE_WIDTH)
     pen.set_joinstyle("miter")
     pen.set_foreground(mark.stroke)
     place = Affine2D().scale(mark.size, -mark.size).translate(mark.x, mark.y) + to_canvas
-    renderer.draw_path(pen, _outline(mark.symbol), place, to_rgba(mark.fill))
-
-
-@cache
-def _outline(symbol: str) -> Path:
-    style = MarkerStyle(symbol)
-    return style.get_path().transformed(style.get_transform())
+    renderer.draw_path(pen, symbol_outline(mark.symbol), place, to_rgba(mark.fill))
 
 
 @contextmanager
 def _settings(pdf_font_type: int = 42) -> Iterator[None]:
-    with _LOCK, mpl.rc_context(), warnings.catch_warnings():
+    with _LOCK, mpl.rc_context():
         mpl.rcdefaults()
-        mpl.rcParams.update({"svg.hashsalt": "tare", "pdf.fonttype": pdf_font_type, "text.hinting": "none"})
-        # A script that no installed font covers is drawn as boxes, and the tables still spell it out.
-        warnings.filterwarnings("ignore", message="Glyph .* missing from font")
+        mpl.rcParams.update({"pdf.fonttype": pdf_font_type, "text.hinting": "none"})
         yield
 
 
@@ -107,15 +91,6 @@ def _figure(sheet: Sheet) -> Figure:
     figure = Figure(figsize=(WIDTH / 72, sheet.height / 72), dpi=DPI)
     figure.add_artist(_Painter(sheet))
     return figure
-
-
-def as_svg(sheet: Sheet, title: str) -> bytes:
-    output = io.BytesIO()
-    with _settings():
-        _figure(sheet).savefig(
-            output, format="svg", metadata={"Date": None, "Creator": "Tare", "Title": title}
-        )
-    return output.getvalue()
 
 
 def as_png(sheet: Sheet) -> bytes:

@@ -1,23 +1,35 @@
 """Chooses and measures type. Tare brings its own face, and borrows the machine's for other scripts."""
 
 import unicodedata
+import warnings
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from pathlib import Path
 
+import numpy as np
 from font_source_sans_pro import font_files_ttf
-from matplotlib.font_manager import FontEntry, FontProperties, fontManager
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager, get_font
 from matplotlib.ft2font import FT2Font
+from matplotlib.path import Path as Outline
 from matplotlib.textpath import text_to_path
 
-from tare.reports.figures.sheet import Text
+from tare.reports.figures.sheet import Point, Text
 
 # A name of our own, so that an installed copy of another version is never picked.
 _FAMILY = "Tare Sans"
 _FILES = {400: font_files_ttf["SourceSansPro"], 600: font_files_ttf["SourceSansProSemibold"]}
 _SMALLEST = 0.85
 _LINE = 0.98
+_SHARE_TO_THE_LEFT = {"left": 0.0, "centre": 0.5, "right": 1.0}
+# How far the baseline lies below the middle of a digit, at a size of one point.
+_BASELINE = 0.32
+GLYPH_SIZE = 100
+# Every glyph that has been set, at that size, by name.
+GLYPHS: dict[str, Outline] = {}
+
+# A script that no installed font covers is drawn as boxes, and the tables still spell it out.
+warnings.filterwarnings("ignore", message="Glyph .* missing from font")
 
 fontManager.ttflist += [
     FontEntry(fname=path, name=_FAMILY, weight=weight, size="scalable") for weight, path in _FILES.items()
@@ -68,10 +80,37 @@ def _font(families: tuple[str, ...], size: float, bold: bool) -> FontProperties:
     return FontProperties(family=list(families), size=size, weight=600 if bold else 400)
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=1000)
+def _files(font: FontProperties) -> list[str]:
+    return [findfont(FontProperties(family=[name], weight=font.get_weight())) for name in font.get_family()]
+
+
+@lru_cache(maxsize=10_000)
+def glyphs_of(text: str, bold: bool) -> list[tuple[str, float, float]]:
+    """The name and place of each glyph in a line."""
+    font = get_font(_files(font_for(text, 1, bold)))
+    font.set_size(GLYPH_SIZE, 72)
+    glyphs, new, _ = text_to_path.get_glyphs_with_font(font, text, GLYPHS, True)  # type: ignore[arg-type]
+    GLYPHS.update({name: Outline(*outline) for name, outline in new.items()})
+    return [(name, x, y) for name, x, y, _ in glyphs]
+
+
+@cache
+def _right_edge(glyph: str) -> float:
+    return float(np.asarray(GLYPHS[glyph].vertices)[:, 0].max(initial=0))
+
+
 def width_of(text: str, bold: bool) -> float:
-    """At a size of one point."""
-    return text_to_path.get_text_width_height_descent(text, font_for(text, 1, bold), ismath=False)[0]
+    """To the end of the ink, at a size of one point."""
+    return max((x + _right_edge(name) for name, x, _ in glyphs_of(text, bold)), default=0) / GLYPH_SIZE
+
+
+def placed(mark: Text) -> Iterator[tuple[str, float, Point]]:
+    """Each line of a text, with its size and the start of its baseline."""
+    for line, size, drop in fitted(mark):
+        share = _SHARE_TO_THE_LEFT[mark.align]
+        shift = share * width_of(line, mark.bold) * size if share else 0
+        yield line, size, (mark.x - shift, mark.y + drop + _BASELINE * size)
 
 
 def fitted(mark: Text) -> list[tuple[str, float, float]]:

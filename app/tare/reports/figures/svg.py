@@ -1,0 +1,87 @@
+"""Writes a sheet as SVG. Pages wait for this, and matplotlib's own writer takes three times as long.
+
+Letters are outlines, so that a figure looks the same wherever it is opened.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from html import escape
+
+import numpy as np
+from matplotlib.path import Path
+
+from tare.reports.figures.fonts import GLYPH_SIZE, GLYPHS, glyphs_of, placed
+from tare.reports.figures.sheet import PAPER, WIDTH, Marker, Shape, Sheet, Text
+from tare.reports.figures.symbols import EDGE_WIDTH, symbol_outline
+from tare.reports.words import one_line
+
+_COMMANDS = {Path.MOVETO: "m", Path.LINETO: "l", Path.CURVE3: "q", Path.CURVE4: "c"}
+# Outlines are written in whole numbers: thousandths of a letter's size, or of a marker's.
+_FINENESS, _MARKER_FINENESS = 1000 // GLYPH_SIZE, 1000
+
+
+def as_svg(sheet: Sheet, title: str) -> bytes:
+    marks: list[str] = []
+    for mark in sheet.marks:
+        if isinstance(mark, Text):
+            marks += _text(mark)
+        else:
+            marks.append(_shape(mark) if isinstance(mark, Shape) else _marker(mark))
+    height = f"{sheet.height:.2f}"
+    lines = [
+        '<svg xmlns="http://www.w3.org/2000/svg" '
+        f'width="{WIDTH}pt" height="{height}pt" viewBox="0 0 {WIDTH} {height}">',
+        f"<title>{escape(one_line(title))}</title>",
+        f'<rect width="{WIDTH}" height="{height}" fill="{PAPER}"/>',
+        *marks,
+        "</svg>\n",
+    ]
+    return "\n".join(lines).encode()
+
+
+def _text(mark: Text) -> Iterator[str]:
+    """A path for each line. Referring to shared glyphs makes a smaller file, which is far slower to show."""
+    for line, size, (x, y) in placed(mark):
+        scale = size / GLYPH_SIZE / _FINENESS
+        letters = "".join(
+            f"M{_FINENESS * along:.0f} {_FINENESS * up:.0f}{_steps(GLYPHS[name], _FINENESS)}"
+            for name, along, up in glyphs_of(line, mark.bold)
+        )
+        where = f"translate({x:.2f} {y:.2f}) scale({scale:.4g} {-scale:.4g})"
+        yield f'<path fill="{mark.colour}" transform="{where}" d="{letters}"/>'
+
+
+def _shape(mark: Shape) -> str:
+    points = " ".join(f"{x:.2f},{y:.2f}" for x, y in mark.points)
+    paint = f'fill="{mark.fill or "none"}"'
+    if mark.opacity < 1:
+        paint += f' fill-opacity="{mark.opacity:g}"'
+    if mark.stroke:
+        paint += f' stroke="{mark.stroke}" stroke-width="{mark.width:.3g}" stroke-linejoin="round"'
+    if mark.dashes:
+        paint += f' stroke-dasharray="{" ".join(map(str, mark.dashes))}"'
+    return f'<{"polygon" if mark.fill else "polyline"} points="{points}" {paint}/>'
+
+
+def _marker(mark: Marker) -> str:
+    scale = mark.size / _MARKER_FINENESS
+    where = f"translate({mark.x:.2f} {mark.y:.2f}) scale({scale:.3g} {-scale:.3g})"
+    paint = f'fill="{mark.fill}" stroke="{mark.stroke}" stroke-width="{EDGE_WIDTH / scale:.0f}"'
+    steps = _steps(symbol_outline(mark.symbol), _MARKER_FINENESS)
+    return f'<path {paint} transform="{where}" d="M0 0{steps}"/>'
+
+
+@lru_cache(maxsize=2000)
+def _steps(outline: Path, fineness: int) -> str:
+    """Each step is measured from the one before, so the same text draws the outline anywhere."""
+    steps, pen, start = [], np.zeros(2, int), np.zeros(2, int)
+    for values, code in outline.iter_segments(simplify=False):
+        if code == Path.CLOSEPOLY:
+            steps.append("z")
+            pen = start
+            continue
+        points = np.rint(values.reshape(-1, 2) * fineness).astype(int)
+        steps.append(_COMMANDS[code] + " ".join(map(str, (points - pen).flat)).replace(" -", "-"))
+        pen = points[-1]
+        start = pen if code == Path.MOVETO else start
+    return "".join(steps)

@@ -1,0 +1,15 @@
+"""The shapes of markers."""
+
+from functools import cache
+
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+
+EDGE_WIDTH = 0.7
+
+
+@cache
+def symbol_outline(symbol: str) -> Path:
+    """At a size of one point, with y upwards."""
+    style = MarkerStyle(symbol)
+    return style.get_path().transformed(style.get_transform())
