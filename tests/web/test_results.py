@@ -4,7 +4,7 @@ import re
 import zipfile
 
 import pytest
-from sqlalchemy import func, select
+from sqlalchemy import event, func, select
 
 from tare.analysis.models import Run
 from tare.audit.models import Action, AuditEvent
@@ -240,3 +240,18 @@ def test_a_new_answer_outdates_a_run_that_is_already_on_screen(site):
     assert "inputs have changed" not in text_of(facilitator.get(url))
     sitter.answer(sitter.urls()[0])
     assert "The inputs have changed since this run. 1 opinion added." in text_of(facilitator.get(url))
+
+
+def test_an_up_to_date_run_is_known_to_be_so_without_reading_the_answers(site):
+    review = site.review(made_up_meta_analysis())
+    sitter, facilitator = Workshop(site, review).sitters[0], site.client("facilitator")
+    sitter.answer(sitter.urls()[0])
+    runs = f"{review.meta_analyses[0].url}/runs"
+    url = facilitator.post(runs, follow_redirects=False).headers["location"]
+    facilitator.post(runs, follow_redirects=False)
+    statements = []
+    event.listen(site.database.engine, "before_cursor_execute", lambda *sent: statements.append(sent[2]))
+    assert "inputs have changed" not in text_of(facilitator.get(url))
+    assert not any("answers" in statement for statement in statements)
+    sitter.answer(sitter.urls()[0], lower="0.5", upper="0.6")
+    assert "1 opinion changed." in text_of(facilitator.get(url))

@@ -16,6 +16,8 @@ class Run(Base):
     meta_analysis_id: Mapped[int] = belongs_to("meta_analyses")
     number: Mapped[int]
     fingerprint: Mapped[str]
+    # What `count_deeds` gave as the run began.
+    deeds: Mapped[int | None]
     snapshot: Mapped[Snapshot] = mapped_column(Json(Snapshot), deferred=True)
     result: Mapped[Result | None] = mapped_column(Json(Result), deferred=True)
 

@@ -6,7 +6,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, undefer
 
 from tare.analysis.models import Run, RunFile
-from tare.analysis.snapshots import fingerprint, snapshot_of
+from tare.analysis.snapshots import count_deeds, fingerprint, snapshot_of
 from tare.audit.models import Action
 from tare.db.engine import Database
 from tare.domain.result import Result
@@ -25,9 +25,14 @@ DRAWS_FILE = "draws"
 
 
 def start_run(access: Access, row: MetaAnalysisRow) -> Run:
-    db, snapshot = access.db, snapshot_of(access.db, row)
+    db = access.db
+    # Counted first, so that an answer that arrives during the snapshot is never taken to be in it.
+    deeds = count_deeds(db, row.review_id)
+    snapshot = snapshot_of(db, row)
     number = (db.scalar(select(func.max(Run.number)).filter_by(meta_analysis_id=row.id)) or 0) + 1
-    run = Run(meta_analysis=row, number=number, snapshot=snapshot, fingerprint=fingerprint(snapshot))
+    run = Run(
+        meta_analysis=row, number=number, snapshot=snapshot, fingerprint=fingerprint(snapshot), deeds=deeds
+    )
     db.add(run)
     db.flush()
     submit(db, EXACT, row.review_id, run.id)

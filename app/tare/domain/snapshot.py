@@ -1,5 +1,7 @@
 """Everything that a run depends on, frozen."""
 
+from typing import Self
+
 from pydantic import Field
 
 from tare.domain.base import Frozen
@@ -39,3 +41,6 @@ class Snapshot(Frozen):
     @property
     def simulated(self) -> bool:
         return any(opinion.simulated for opinion in self.opinions)
+
+    def without_opinions(self) -> Self:
+        return self.model_copy(update={"opinions": (), "workshop": None})

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any, TypeVar
 
-from sqlalchemy import Text, func, select, type_coerce
+from sqlalchemy import Text, select, type_coerce
 from sqlalchemy.orm import Session
 
 from tare.analysis.models import Run
-from tare.analysis.snapshots import fingerprint, snapshot_of, without_opinions
-from tare.audit.models import Action, AuditEvent
+from tare.analysis.snapshots import count_deeds, fingerprint, snapshot_of, without_opinions
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
 from tare.reports.datasets.base import Dataset
@@ -77,13 +76,13 @@ def changes_since(db: Session, run: Run, stored: StoredRun | None = None) -> lis
     if not row.trials:
         return ["Every trial has been removed."]
 
+    deeds, setting = count_deeds(db, row.review_id), fingerprint(without_opinions(row))
+
     def compare() -> list[str]:
+        # Reading every answer is slow.
+        if (deeds, setting) == (run.deeds, fingerprint(inputs.snapshot.without_opinions())):
+            return []
         now = snapshot_of(db, row)
         return [] if fingerprint(now) == run.fingerprint else changes(inputs.snapshot, now)
 
-    # Reading every answer is slow, and none changes without an entry in the audit trail.
-    deeds = select(func.count(), func.max(AuditEvent.created_at)).where(
-        AuditEvent.review_id == row.review_id, AuditEvent.action != Action.DOWNLOADED
-    )
-    state = tuple(db.execute(deeds).one()), fingerprint(without_opinions(row))
-    return inputs.remember(run.id, compare, until_changed=state)
+    return inputs.remember((run.id, run.created_at), compare, until_changed=(deeds, setting))
