@@ -27,7 +27,6 @@ from tare.wording import listed
 
 if TYPE_CHECKING:
     from tare.domain.collection import EvidenceFit
-    from tare.sampling.draws import Draws
 
 ENGINES = ("exact", "stan")
 Paths = PathName | Iterable[PathName]
@@ -95,16 +94,13 @@ def run(
 
     if engine not in ENGINES:
         raise InputError(f"--engine: {quoted(engine)} is not an engine. Choose {listed(ENGINES, last='or')}.")
-    result = fit(snapshot)
-    draws: Draws | None = None
+    result = exact = fit(snapshot)
     if robustness or out:
         from tare.pipeline.robustness import robustness as check_robustness
 
         result = result.model_copy(
             update={"robustness": check_robustness(snapshot, result) if result.results else None}
         )
-    if out:
-        result, draws = _confirmed(snapshot, result, progress)
     if engine == "stan":
         from tare.sampling.confirm import with_stan_figures
 
@@ -114,26 +110,34 @@ def run(
 
         result = result.model_copy(update={"mixture": fit_mixture(snapshot, progress)})
     if out:
-        from tare.reports.pack import pack_files, write_folder
-
-        progress("Writing the pack", None)
-        write_folder(pack_files(snapshot, result, draws), Path(out))
+        result = _write_pack(snapshot, exact, result, Path(out), progress)
     # A result travels without its snapshot, and must still say which rows were left out or added up.
     notes = dict.fromkeys((*snapshot.meta_analysis.import_choices, *result.notes))
     return result.model_copy(update={"notes": tuple(notes)})
 
 
-def _confirmed(snapshot: Snapshot, result: Result, progress: Progress) -> tuple[Result, "Draws | None"]:
+def _write_pack(
+    snapshot: Snapshot, exact: Result, result: Result, folder: Path, progress: Progress
+) -> Result:
     """As in the browser, a pack has Stan's check and draws, and the exact figures stand if Stan fails."""
+    from multiprocessing.pool import ThreadPool
+
+    from tare.reports.pack import drawn_ahead, pack_files, write_folder
     from tare.sampling.confirm import confirm
 
-    try:
-        check, draws = confirm(snapshot, result, progress)
-    except StanError:
-        # The reason may name the user's folders, so it stays out of the pack.
-        note = "Stan could not run, so there is no check by it and no draws. `--engine stan` says why."
-        return result.model_copy(update={"notes": (*result.notes, note)}), None
-    return result.model_copy(update={"stan": check}), draws
+    # Unlike an executor, this pool does not make Ctrl-C wait for the drawing.
+    with ThreadPool(1) as meanwhile:
+        pictures = meanwhile.apply_async(drawn_ahead, (snapshot, result))
+        try:
+            check, draws = confirm(snapshot, exact, progress)
+            result = result.model_copy(update={"stan": result.stan or check})
+        except StanError:
+            # The reason may name the user's folders, so it stays out of the pack.
+            note = "Stan could not run, so there is no check by it and no draws. `--engine stan` says why."
+            result, draws = result.model_copy(update={"notes": (*result.notes, note)}), {}
+        progress("Writing the pack", None)
+        write_folder(pack_files(snapshot, result, draws, pictures=pictures.get()), folder)
+    return result
 
 
 def fit_evidence(

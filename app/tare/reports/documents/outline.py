@@ -41,6 +41,14 @@ class Picture:
         return f"{self.figure.title}. {self.figure.caption}{'' if self.printed else elsewhere}"
 
     @cached_property
+    def files(self) -> dict[str, bytes]:
+        files = {f"{self.figure.name}.pdf": self.figure.export(self.sheets, "pdf")}
+        for kind, pages in (("svg", self.svgs), ("png", self.pngs)):
+            for page, data in enumerate(pages, 1):
+                files[f"{self.figure.name}{f'-{page:02}' if len(pages) > 1 else ''}.{kind}"] = data
+        return files
+
+    @cached_property
     def svgs(self) -> list[bytes]:
         return [self.figure.export([sheet], "svg") for sheet in self.sheets if self.printed]
 

@@ -8,6 +8,7 @@ from tare.domain.snapshot import Snapshot
 from tare.errors import InputError
 from tare.reports.archive import zipped
 from tare.reports.datasets.base import as_csv
+from tare.reports.documents.outline import Picture, pictures_of
 from tare.reports.pack.contents import derived_files
 from tare.reports.pack.manifest import MANIFEST, RESULT, SNAPSHOT, Manifest, checksum, software
 from tare.reports.pack.pseudonyms import pseudonymised
@@ -16,7 +17,7 @@ from tare.reports.templating import fill
 from tare.reports.words import simulated_note
 from tare.sampling.draws import Draws
 
-__all__ = ["AuditRow", "pack_files", "write_folder", "zipped"]
+__all__ = ["AuditRow", "drawn_ahead", "pack_files", "write_folder", "zipped"]
 
 _CONTENTS = {
     "results.xlsx": "The inputs and results as a workbook.",
@@ -32,22 +33,26 @@ _CONTENTS = {
 }
 
 
+def drawn_ahead(snapshot: Snapshot, result: Result) -> dict[str, Picture]:
+    """The pack's figures, which need not wait for Stan's check."""
+    return {name: each for name, each in pictures_of(*pseudonymised(snapshot, result)).items() if each.files}
+
+
 def pack_files(
     snapshot: Snapshot,
     result: Result,
     draws: Draws | None = None,
     audit: Iterable[AuditRow] = (),
-    extra: Mapping[str, bytes] | None = None,
+    pictures: Mapping[str, Picture] | None = None,
 ) -> dict[str, bytes]:
     snapshot, result = pseudonymised(snapshot, result)
     versions = software()
-    files = derived_files(snapshot, result, versions)
+    files = derived_files(snapshot, result, versions, pictures)
     for record in (draws_dataset(snapshot, draws or {}), audit_dataset(audit)):
         if record.rows:
             files[f"data/{record.name}.csv"] = as_csv(record)
     files[SNAPSHOT] = snapshot.model_dump_json(indent=1).encode()
     files[RESULT] = result.model_dump_json(exclude_none=True).encode()
-    files |= extra or {}
     contents = [
         each for each in _CONTENTS.items() if any(name.startswith(each[0]) for name in (*files, MANIFEST))
     ]

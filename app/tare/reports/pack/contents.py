@@ -1,6 +1,6 @@
 """The files that follow from a snapshot and its result alone, which `tare reproduce` can therefore remake."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from tare.domain.result import Result
 from tare.domain.snapshot import Snapshot
@@ -50,19 +50,15 @@ def word_report(report: Report) -> bytes:
     return as_word(report)
 
 
-def _figure_files(pictures: Iterable[Picture]) -> Iterator[tuple[str, bytes]]:
-    for picture in pictures:
-        stem = f"figures/{picture.figure.name}"
-        yield f"{stem}.pdf", picture.figure.export(picture.sheets, "pdf")
-        for kind, pages in (("svg", picture.svgs), ("png", picture.pngs)):
-            for page, data in enumerate(pages, 1):
-                yield f"{stem}{f'-{page:02}' if len(pages) > 1 else ''}.{kind}", data
-
-
-def derived_files(snapshot: Snapshot, result: Result, versions: Mapping[str, str]) -> dict[str, bytes]:
+def derived_files(
+    snapshot: Snapshot,
+    result: Result,
+    versions: Mapping[str, str],
+    pictures: Mapping[str, Picture] | None = None,
+) -> dict[str, bytes]:
     from tare.reports.figures.export import as_pdf
 
-    datasets, pictures = datasets_of(snapshot, result), pictures_of(snapshot, result)
+    datasets, pictures = datasets_of(snapshot, result), pictures or pictures_of(snapshot, result)
     report = outline(snapshot, result, pictures, versions)
     return {
         "report.html": as_html(report),
@@ -72,7 +68,7 @@ def derived_files(snapshot: Snapshot, result: Result, versions: Mapping[str, str
             f"data/{each.name}.csv": as_csv(each)
             for each in (*datasets, dictionary([*datasets, DRAWS, AUDIT]))
         },
-        **dict(_figure_files(pictures.values())),
+        **{f"figures/{name}": data for each in pictures.values() for name, data in each.files.items()},
         **{
             f"forms/{strategy}.pdf": as_pdf(pages, strategy.label, truetype=False)
             for strategy, pages in blank_forms(snapshot).items()
