@@ -45,3 +45,16 @@ def test_an_analyst_reads_probes_and_downloads_a_run(site, tabs):
         page.set_viewport_size(DESKTOP if address == url else PHONE)
         page.goto(address)
         assert_accessible(page)
+
+
+def test_many_trials_thresholds_follow_their_page_with_or_without_scripts(site, tabs):
+    analysis = CASES["many"]().meta_analysis
+    row = site.review(analysis.model_copy(update={"trials": analysis.trials[:40]})).meta_analyses[0]
+    for scripts in (False, True):
+        page = tabs.open(f"{row.url}/thresholds", "analyst", java_script_enabled=scripts)
+        if not scripts:
+            expect(page.get_by_role("heading", name="The trials, ranked")).to_have_count(0)
+            page.get_by_role("link", name="Show the thresholds").click()
+        expect(page.get_by_role("heading", name="The trials, ranked")).to_be_visible(timeout=30_000)
+        expect(page.locator("h1")).to_have_count(1)
+        expect(page.locator(".job")).to_have_count(0)

@@ -10,7 +10,7 @@ from tare.pipeline.evidence import BUILT_IN
 from tare.pipeline.fit import fit
 from tare.pipeline.robustness import robustness
 from tare.pipeline.thresholds import thresholds
-from tare.pipeline.what_if import what_if
+from tare.pipeline.what_if import Refitter
 from tests.support.simulated import simulated_counts, snapshot_of
 
 COUNTS = simulated_counts(4, 5, effect=-0.6, tau=0.1, sizes=(150, 400))
@@ -126,9 +126,11 @@ def test_low_risk_trials_are_worth_asking_about_only_if_opinion_on_them_counts(a
     assert ("T0" in thresholds(review(opinion_on_low_risk=asked)).worth_asking) == asked
 
 
-def test_what_if_never_answers_from_another_snapshot_or_an_earlier_move():
-    for snapshot in (review(), review(OPINIONS[:3]), review()):
-        what_if(snapshot, Method.OPINION, {"T2": 0.2}, multiple=3)
-        unmoved = what_if(snapshot, Method.OPINION)
-        assert unmoved.effect == fit(snapshot).results["method2"].effect
-        assert not unmoved.changes_conclusion
+def test_what_if_with_nothing_moved_gives_each_method_as_fitted_whatever_was_asked_before():
+    result = fit(review())
+    what_if = Refitter(review(), result).what_if
+    assert Method.OPINION in result.results
+    for method, fitted in result.results.items():
+        what_if(method, {"T2": 0.2}, multiple=3)
+        unmoved = what_if(method)
+        assert (unmoved.effect, unmoved.changes_conclusion) == (fitted.effect, False)

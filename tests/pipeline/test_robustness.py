@@ -8,9 +8,13 @@ from tare.pipeline.evidence import BUILT_IN
 from tare.pipeline.fit import fit
 from tare.pipeline.robustness import robustness
 from tare.pipeline.thresholds import thresholds
-from tare.pipeline.what_if import what_if
+from tare.pipeline.what_if import Refitter
 from tests.support.reference import reference_snapshot
 from tests.support.simulated import snapshot_of
+
+
+def refitter(snapshot):
+    return Refitter(snapshot, fit(snapshot))
 
 
 @pytest.fixture(scope="module")
@@ -24,10 +28,11 @@ def test_the_conclusion_changes_just_beyond_each_threshold(name, important):
     snapshot = reference_snapshot(name, smallest_important_effect=important)
     found = [(r.trial, b) for r in thresholds(snapshot).trials for b in (r.flattering, r.understating) if b]
     assert len(found) >= 10
+    what_if = refitter(snapshot).what_if
     for trial, bias in found:
         for nudge in (-0.004, 0.004):
             moved = bias * math.exp(nudge if bias > 1 else -nudge)
-            assert what_if(snapshot, Method.UNADJUSTED, {trial: moved}).changes_conclusion == (nudge > 0)
+            assert what_if(Method.UNADJUSTED, {trial: moved}).changes_conclusion == (nudge > 0)
 
 
 def test_only_influential_trials_at_risk_are_worth_asking_about():
@@ -40,7 +45,8 @@ def test_only_influential_trials_at_risk_are_worth_asking_about():
 def test_the_conclusion_changes_at_the_tipping_multiple(checked):
     snapshot, found = checked
     multiple = found.methods["method2"].tipping_multiple
-    assert what_if(snapshot, Method.OPINION, multiple=multiple).effect.upper == pytest.approx(1, abs=0.002)
+    moved = refitter(snapshot).what_if(Method.OPINION, multiple=multiple)
+    assert moved.effect.upper == pytest.approx(1, abs=0.002)
     assert found.methods["method2"].tips_to == "inconclusive"
 
 
@@ -67,4 +73,4 @@ def test_leaving_out_the_only_bounding_trial_gives_words():
 @pytest.mark.parametrize("biases", [{"Nobody": 0.8}, {"Clapp 1989": 0}, {"Clapp 1989": math.nan}])
 def test_what_if_refuses_a_meaningless_bias(biases):
     with pytest.raises(InputError):
-        what_if(reference_snapshot("ivig"), Method.UNADJUSTED, biases)
+        refitter(reference_snapshot("ivig")).what_if(Method.UNADJUSTED, biases)

@@ -60,6 +60,7 @@ def crowded_review(site, meta_analysis, size):
                 "Judgements": f"{row.url}/judgements",
                 "Options": f"{row.url}/options",
                 "Thresholds": f"{row.url}/thresholds",
+                "Thresholds: the search": f"{row.url}/thresholds?now=yes",
                 "Evidence": f"{staff}/evidence",
                 "Sheets": f"{staff}/sheets",
                 "One sheet": f"{staff}/sheets/{own.trial_id}",

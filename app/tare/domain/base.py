@@ -1,6 +1,10 @@
 """What every value type has in common."""
 
+from statistics import NormalDist
+
 from pydantic import BaseModel, ConfigDict, Field
+
+_QUARTILE = NormalDist().inv_cdf(0.75)
 
 
 class Frozen(BaseModel):
@@ -12,6 +16,10 @@ class Normal(Frozen):
 
     mean: float
     sd: float = Field(ge=0)
+
+    @property
+    def quartiles(self) -> tuple[float, float]:
+        return self.mean - _QUARTILE * self.sd, self.mean + _QUARTILE * self.sd
 
 
 class Interval(Frozen):

@@ -22,6 +22,12 @@ class Strategy(StrEnum):
         return _STRATEGY_LABELS[self]
 
     @property
+    def instruction(self) -> str:
+        """What an assessor is asked to do, on screen and on paper."""
+        task = _TASKS[Strategy.PLAIN if self.is_range else self]
+        return f"{_ABOUT_THE_CURVE} {task}" if self.shows_evidence else task
+
+    @property
     def is_range(self) -> bool:
         return self in (Strategy.PLAIN, Strategy.EMPIRICAL)
 
@@ -35,6 +41,16 @@ _STRATEGY_LABELS = {
     Strategy.EMPIRICAL: "Range on the evidence curve",
     Strategy.AREAS: "Areas of the evidence curve",
     Strategy.CHIPS: "Chips on the evidence curve",
+}
+_ABOUT_THE_CURVE = "The curve shows the bias in other trials with the same judgements."
+_TASKS = {
+    Strategy.PLAIN: "Mark a range so that this trial's bias is as likely to lie inside it as outside.",
+    Strategy.AREAS: (
+        "Choose every area in which this trial's bias might lie. Each holds a quarter of those trials."
+    ),
+    Strategy.CHIPS: (
+        "Put chips on the areas: the likelier this trial's bias is to lie in one, the more it gets."
+    ),
 }
 
 

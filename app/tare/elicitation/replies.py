@@ -123,7 +123,7 @@ def read_back(reply: Reply, scale: Scale) -> ReadBack | None:
         lower, upper = (to_analysis_scale(end, scale.measure) for end in (reply.lower, reply.upper))
         opening, ends = "You are", f"{reply.lower:g} and {reply.upper:g}".replace("-", "−")
     else:
-        lower, upper = scale.quartiles(bias)
+        lower, upper = bias.quartiles
         letters = reply.areas or ""
         chosen = f"area{'s' * (len(letters) > 1)} {listed(letters)}" if letters else "these chips"
         opening, ends = f"With {chosen}, you are", f"{scale.text(lower)} and {scale.text(upper)}"

@@ -8,35 +8,11 @@ from tare.domain.base import Normal
 from tare.domain.measures import Measure
 from tare.domain.opinions import AREAS
 from tare.errors import InputError
-from tare.pipeline.scales import as_reported, bias_unit
+from tare.pipeline.scales import as_reported, assessors_scale, bias_unit
 from tare.reviews.models import MetaAnalysisRow
 
-# The plain scale runs from 0.4 to 2.5 whatever the evidence says, so that it hints at nothing.
-_PLAIN_REACH = math.log(2.5)
-_CURVE_REACH = 3.0
-_RATIO_TICKS = (
-    0.5,
-    2,
-    0.7,
-    1.5,
-    0.3,
-    3,
-    0.4,
-    2.5,
-    0.2,
-    5,
-    0.1,
-    10,
-    0.8,
-    1.2,
-    0.6,
-    0.9,
-    1.1,
-    0.95,
-    1.05,
-    0.01,
-    100,
-)
+# The most wanted first.
+_RATIO_TICKS = (0.5, 2, 0.7, 1.5, 0.3, 3, 0.4, 2.5, 0.2, 5, 0.1, 10, 0.8, 1.2, 0.6, 0.9, 1.1, 0.95, 1.05)
 # Labels closer than this would touch on a phone.
 _TICK_GAP = 11.0
 _STANDARD = NormalDist()
@@ -62,12 +38,7 @@ class Scale:
 
     @classmethod
     def around(cls, measure: Measure, unit: str, size: float, curve: Normal | None) -> "Scale":
-        if curve is None:
-            return cls(measure, unit, -_PLAIN_REACH * size, _PLAIN_REACH * size)
-        reach = _CURVE_REACH * max(curve.sd, size / 15)
-        return cls(
-            measure, unit, min(curve.mean - reach, -reach / 3), max(curve.mean + reach, reach / 3), curve
-        )
+        return cls(measure, unit, *assessors_scale(size, curve), curve)
 
     @classmethod
     def of(cls, row: MetaAnalysisRow, curve: Normal | None) -> "Scale":
@@ -90,14 +61,10 @@ class Scale:
     def text(self, value: float) -> str:
         return f"{as_reported(value, self.measure):z.{self.decimals}f}".replace("-", "−")
 
-    def quartiles(self, bias: Normal) -> tuple[float, float]:
-        half = _STANDARD.inv_cdf(0.75) * bias.sd
-        return bias.mean - half, bias.mean + half
-
     @property
     def ticks(self) -> list[tuple[float, str]]:
         if self.measure.is_ratio:
-            values = [(math.log(ratio), ratio) for ratio in (1, *_RATIO_TICKS)]
+            values = [(math.log(ratio), ratio) for ratio in (1, *_RATIO_TICKS, 0.01, 100)]
         else:
             rough = (self.high - self.low) / 7
             step = min(s for m in (1, 2, 5, 10) if (s := m * 10.0 ** math.floor(math.log10(rough))) >= rough)
@@ -130,7 +97,7 @@ class Scale:
     def areas(self) -> list[Area]:
         assert self.curve
         mean, sd = self.curve.mean, self.curve.sd
-        lower, upper = self.quartiles(self.curve)
+        lower, upper = self.curve.quartiles
         edges = (self.low, lower, mean, upper, self.high)
         middles = (mean + sd * _STANDARD.inv_cdf(share) for share in (0.125, 0.37, 0.63, 0.875))
         return [

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tare.domain.base import Normal
 from tare.domain.evidence import Evidence
@@ -30,25 +31,34 @@ def implied_distribution(opinion: Opinion, measure: Measure, curve: Normal | Non
     if opinion.strategy.is_range:
         assert opinion.lower is not None
         assert opinion.upper is not None
-        ends = [opinion.lower, opinion.upper]
-        if measure.is_ratio:
-            if opinion.lower <= 0:
-                raise InputError(
-                    f"{opinion.assessor}'s range for {opinion.trial} starts at {opinion.lower:g}. "
-                    f"Give a {measure.bias_label}, which is above 0, and not its logarithm."
-                )
-            ends = [elicited.rounded_log(end) for end in ends]
-        mean, sd = elicited.from_quartiles(*ends)
-        return Normal(mean=mean, sd=sd)
+        if measure.is_ratio and opinion.lower <= 0:
+            raise InputError(
+                f"{opinion.assessor}'s range for {opinion.trial} starts at {opinion.lower:g}. "
+                f"Give a {measure.bias_label}, which is above 0, and not its logarithm."
+            )
+        return _from_range(opinion.lower, opinion.upper, measure.is_ratio)
     seen = opinion.curve or curve
     if seen is None:
         raise InputError(
             f"{opinion.assessor}'s opinion on {opinion.trial} refers to an evidence curve. "
             "Choose the evidence that the assessor saw."
         )
-    chosen = [int(area in (opinion.areas or "")) for area in AREAS]
-    weights = opinion.chips if opinion.strategy is Strategy.CHIPS and opinion.chips else chosen
-    mean, sd = elicited.from_weighted_areas(weights, seen.mean, seen.sd)
+    chips = opinion.chips if opinion.strategy is Strategy.CHIPS else None
+    return _from_areas(opinion.areas or "", chips, seen.mean, seen.sd)
+
+
+# A large panel gives the same few answers many times over.
+@lru_cache(maxsize=10_000)
+def _from_range(lower: float, upper: float, is_ratio: bool) -> Normal:
+    ends = map(elicited.rounded_log, (lower, upper)) if is_ratio else (lower, upper)
+    mean, sd = elicited.from_quartiles(*ends)
+    return Normal(mean=mean + 0.0, sd=sd)
+
+
+@lru_cache(maxsize=10_000)
+def _from_areas(areas: str, chips: tuple[int, ...] | None, curve_mean: float, curve_sd: float) -> Normal:
+    weights = chips or [int(area in areas) for area in AREAS]
+    mean, sd = elicited.from_weighted_areas(weights, curve_mean, curve_sd)
     return Normal(mean=mean, sd=sd)
 
 

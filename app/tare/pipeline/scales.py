@@ -2,10 +2,15 @@
 
 import math
 
+from tare.domain.base import Normal
 from tare.domain.measures import Measure
 from tare.domain.options import Options
 from tare.domain.trials import Counts, Estimate, Means, MetaAnalysis, Trial
 from tare.errors import InputError
+
+# The plain scale runs from 0.4 to 2.5 whatever the evidence says, so that it hints at nothing.
+_PLAIN_REACH = math.log(2.5)
+_CURVE_REACH = 3.0
 
 
 def analysed_measure(meta_analysis: MetaAnalysis) -> Measure:
@@ -46,6 +51,14 @@ def bias_unit(meta_analysis: MetaAnalysis, options: Options) -> float:
             "those are. Give a scale: the outcome's typical standard deviation between participants."
         )
     return math.sqrt(math.fsum(squares for squares, _ in spreads) / freedom)
+
+
+def assessors_scale(unit: float, curve: Normal | None) -> tuple[float, float]:
+    """The ends of the scale on which a bias is judged, on screen and on paper."""
+    if curve is None:
+        return -_PLAIN_REACH * unit, _PLAIN_REACH * unit
+    reach = _CURVE_REACH * max(curve.sd, unit / 15)
+    return min(curve.mean - reach, -reach / 3), max(curve.mean + reach, reach / 3)
 
 
 def _within_trial_spread(trial: Trial) -> tuple[float, int] | None:

@@ -26,7 +26,7 @@ _NOMINAL_BIAS = 0.5
 
 def thresholds(snapshot: Snapshot) -> Thresholds:
     """Opinions play no part."""
-    return find_thresholds(Engine(snapshot.model_copy(update={"opinions": ()})))
+    return find_thresholds(Engine(snapshot.without_opinions()))
 
 
 def find_thresholds(engine: Engine) -> Thresholds:

@@ -2,16 +2,15 @@
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 from tare.domain.base import Interval, Normal
 from tare.domain.measures import Event, Measure
 from tare.domain.result import Observed, Result
 from tare.pipeline.scales import as_reported, to_analysis_scale
+from tare.stats.arrays import Z_95
 
 NONE = "–"
-_QUARTILE, _LIMIT = map(NormalDist().inv_cdf, (0.75, 0.975))
 
 
 def fixed(value: float, decimals: int = 2) -> str:
@@ -89,8 +88,8 @@ class Numbers:
 
     def quartiles(self, bias: Normal) -> Interval:
         """The middle half of a distribution of bias, which is what assessors are asked for."""
-        lower, median, upper = (self.reported(bias.mean + side * _QUARTILE * bias.sd) for side in (-1, 0, 1))
-        return Interval(median=median, lower=lower, upper=upper)
+        lower, upper = map(self.reported, bias.quartiles)
+        return Interval(median=self.reported(bias.mean), lower=lower, upper=upper)
 
     def bias(self, bias: Normal) -> str:
         middle = self.quartiles(bias)
@@ -101,7 +100,7 @@ class Numbers:
         if bias is None:
             return observed
         centre, _, upper = (to_analysis_scale(value, self.measure) for value in ends(observed))
-        half_width = math.hypot(upper - centre, _LIMIT * bias.sd)
+        half_width = math.hypot(upper - centre, Z_95 * bias.sd)
         centre -= event.bias_sign * bias.mean
         estimate, lower, upper = (self.reported(centre + side * half_width) for side in (0, -1, 1))
         return Observed(estimate=estimate, lower=lower, upper=upper)

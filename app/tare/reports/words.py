@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from operator import attrgetter
 
 from tare.domain.methods import Method
 from tare.domain.snapshot import Snapshot
@@ -63,7 +64,7 @@ def analysis_title(analysis: MetaAnalysis) -> str:
 def simulated_note(snapshot: Snapshot) -> tuple[str, ...]:
     if not snapshot.simulated:
         return ()
-    made_up = sum(opinion.simulated for opinion in snapshot.opinions)
+    made_up = sum(map(attrgetter("simulated"), snapshot.opinions))
     if made_up == len(snapshot.opinions):
         return ("The opinions are simulated: no real assessor gave them.",)
     return (

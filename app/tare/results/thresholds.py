@@ -1,6 +1,7 @@
 """Before the workshop: the trials on which opinion could change the conclusion."""
 
 from functools import lru_cache
+from typing import Any
 
 from fastapi import APIRouter, HTTPException, Request, Response
 
@@ -19,11 +20,13 @@ from tare.results.view import ShownFigure
 from tare.reviews.access import Access, Member
 from tare.reviews.models import MetaAnalysisRow
 from tare.web.context import Id
-from tare.web.templating import page
+from tare.web.templating import fragment, page
 
 router = APIRouter(prefix="/reviews/{review_id}/meta-analyses/{meta_analysis_id}")
 
 _FIGURE = FIGURES["thresholds"]
+# With more trials the search is slow enough to notice, so the page comes first and then asks for it.
+_MOST_AT_ONCE = 30
 
 
 @lru_cache(maxsize=8)
@@ -42,27 +45,34 @@ def _found(access: Access, row: MetaAnalysisRow) -> tuple[Snapshot, Result]:
 
 
 @router.get("/thresholds")
-def show(request: Request, access: Member, meta_analysis_id: Id) -> Response:
+def show(request: Request, access: Member, meta_analysis_id: Id, now: bool = False) -> Response:
     row = access.meta_analysis(meta_analysis_id)
+    if len(row.trials) > _MOST_AT_ONCE and not now:
+        return page(request, "results/thresholds.html", row=row, waiting=True)
+    if request.headers.get("hx-request"):
+        return fragment(request, "results/thresholds_found.html", **_context(access, row))
+    return page(request, "results/thresholds.html", row=row, waiting=False, **_context(access, row))
+
+
+def _context(access: Access, row: MetaAnalysisRow) -> dict[str, Any]:
     try:
         snapshot, result = _found(access, row)
     except InputError as error:
-        return page(request, "results/thresholds.html", row=row, problems=error.problems)
+        return {"problems": error.problems}
     assert result.robustness
     assert result.robustness.thresholds
     found = result.robustness.thresholds
-    return page(
-        request,
-        "results/thresholds.html",
-        row=row,
-        problems=(),
-        found=found,
-        result=result,
-        numbers=Numbers.of(result),
-        worth_asking=[trial.id for trial in row.trials if trial.name in set(found.worth_asking)],
-        table=thresholds_table(snapshot, result),
-        shown=ShownFigure(_FIGURE, _FIGURE.sheets(snapshot, result), f"{row.url}/thresholds/figure"),
-    )
+    worth_asking = set(found.worth_asking)
+    return {
+        "meta_analysis_id": row.id,
+        "problems": (),
+        "found": found,
+        "result": result,
+        "numbers": Numbers.of(result),
+        "worth_asking": [trial.id for trial in row.trials if trial.name in worth_asking],
+        "table": thresholds_table(snapshot, result),
+        "shown": ShownFigure(_FIGURE, _FIGURE.sheets(snapshot, result), f"{row.url}/thresholds/figure"),
+    }
 
 
 @router.get("/thresholds/figure.{file_format}")

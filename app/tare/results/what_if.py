@@ -7,9 +7,8 @@ from fastapi import APIRouter, Response
 from tare.domain.methods import Method
 from tare.domain.robustness import WhatIf
 from tare.errors import InputError
-from tare.pipeline.model import build_model
 from tare.pipeline.scales import to_analysis_scale
-from tare.pipeline.what_if import what_if
+from tare.pipeline.what_if import Refitter
 from tare.reports.numbers import ends
 from tare.reports.tables.trials import adjusted_methods
 from tare.results.strips import Scale, Strip, effect_scale
@@ -36,8 +35,8 @@ def panel(view: View, method: str = "") -> Response:
     if not view.result.results:
         return view.page("what_if", method=None)
     chosen, form = view.method(method), Form({"multiple": 1, **view.request.query_params})
-    unit = build_model(view.snapshot.model_copy(update={"opinions": ()})).unit
-    outcome = _outcome(view, chosen, form, unit)
+    refitter = view.stored.remember("refitter", lambda: Refitter(view.snapshot, view.result))
+    outcome = _outcome(view, refitter, chosen, form)
     if view.request.headers.get("hx-request"):
         return fragment(view.request, "results/what_if_outcome.html", view=view, form=form, outcome=outcome)
     priors = view.result.priors.get(chosen, {})
@@ -47,12 +46,13 @@ def panel(view: View, method: str = "") -> Response:
         if name not in view.result.uninformative
     ]
     scalable = chosen in adjusted_methods(view.result)
-    context = {"outcome": outcome, "trials": trials, "reach": _SLIDER_REACH * unit, "scalable": scalable}
+    reach = _SLIDER_REACH * refitter.engine.model.unit
+    context = {"outcome": outcome, "trials": trials, "reach": reach, "scalable": scalable}
     return view.page("what_if", form=form, method=chosen, **context)
 
 
-def _outcome(view: RunView, method: Method, form: Form, unit: float) -> Outcome | None:
-    multiple = form.number("multiple")
+def _outcome(view: RunView, refitter: Refitter, method: Method, form: Form) -> Outcome | None:
+    multiple, unit = form.number("multiple"), refitter.engine.model.unit
     if multiple is not None and not 0 <= multiple <= _MAX_MULTIPLE:
         form.reject("multiple", f"Enter a multiple from 0 to {_MAX_MULTIPLE}.")
     trial, bias = form.raw("trial"), form.number("bias")
@@ -65,7 +65,7 @@ def _outcome(view: RunView, method: Method, form: Form, unit: float) -> Outcome 
         return None
     moved = {trial: bias} if trial and bias is not None else {}
     try:
-        found = what_if(view.snapshot, method, moved, 1.0 if multiple is None else multiple)
+        found = refitter.what_if(method, moved, 1.0 if multiple is None else multiple)
     except InputError as error:
         form.reject("bias", str(error))
         return None

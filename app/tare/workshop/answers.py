@@ -103,9 +103,7 @@ def _lines(
             others = [
                 other.mean for each, other in answers if other and each is not given and not each.exclusion
             ]
-            doubted = bool(
-                bias and given.reply.strategy.is_range and looks_reversed(*scale.quartiles(bias), others)
-            )
+            doubted = bool(bias and given.reply.strategy.is_range and looks_reversed(*bias.quartiles, others))
             before = earlier.get((trial, given.assessor)) if given.round == 2 else None
             first_round = distribution_of(before.reply, row.measure, before.curve) if before else None
             lines[trial].append(Line(given, in_brief(given.reply), bias, first_round, doubted))

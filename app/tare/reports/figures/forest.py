@@ -1,6 +1,7 @@
 """The forest plot: each trial with its judgements, before and after adjustment, and the pooled effects."""
 
 import math
+from functools import cached_property, partial
 
 from tare.domain.methods import Method
 from tare.domain.result import Interval, Observed, Result
@@ -76,10 +77,10 @@ class _Forest:
         bottom = edges[-1] + (19 + _POOLED_ROW * len(pooled) if pooled else 2)
         draw_null(self.axis, sheet, self.snapshot, top, bottom)
         for edge, trial in zip(edges, trials, strict=False):
-            self._trial(sheet, edge + _ROW / 2, trial)
+            sheet.later(partial(self._trial, y=edge + _ROW / 2, trial=trial))
         if pooled:
             self._pooled(sheet, edges[-1] + 1)
-        return sheet.finish(draw_effect_scale(self.axis, sheet, bottom, self.analysis), self._notes())
+        return sheet.finish(draw_effect_scale(self.axis, sheet, bottom, self.analysis), self._notes)
 
     def _heading(self, sheet: Sheet, top: float) -> None:
         if self.adjusts:
@@ -156,6 +157,7 @@ class _Forest:
                 axis.estimate(sheet, y, ends(effect), method, 6)
             self._value(sheet, method is not Method.UNADJUSTED, y, self.numbers.interval(effect), bold=shown)
 
+    @cached_property
     def _notes(self) -> list[str]:
         notes = [*self.judgements.notes]
         notes.append(

@@ -1,5 +1,7 @@
 """Every assessor's range, trial by trial, with a panel for each strategy."""
 
+from functools import partial
+
 from tare.domain.base import Normal
 from tare.domain.opinions import Strategy
 from tare.domain.result import Result
@@ -9,7 +11,7 @@ from tare.pipeline.priors import usable_evidence
 from tare.reports.figures.axis import Axis, method_of
 from tare.reports.figures.columns import Names
 from tare.reports.figures.sheet import INK, MUTED, RIGHT, Sheet, paginate
-from tare.reports.numbers import Numbers, ends
+from tare.reports.numbers import Numbers
 from tare.reports.words import bias_direction, bias_name, simulated_note
 
 _STEP, _TOP = 5.8, 18.0
@@ -28,7 +30,7 @@ def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
     names = Names.of(trials, 90)
     width = (RIGHT - names.right) / len(answers)
     label_width = min(max(len(assessor) for assessor, _ in every) * 2.9 + 4, 34)
-    ranges = [ends(numbers.quartiles(answer)) for _, answer in every]
+    ranges = [tuple(map(numbers.reported, each)) for each in {answer.quartiles for _, answer in every}]
     scale = Axis.framing(ranges, [result.measure.no_effect], result.measure.is_ratio, 0, 1, slack=1.5)
     axes = {
         strategy: scale.between(
@@ -43,6 +45,21 @@ def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
         f"that of the pooled opinion. {bias_direction(analysis)}",
         *simulated_note(snapshot),
     ]
+
+    def draw_ranges(
+        axis: Axis, row: tuple[float, float], said: dict[str, Normal], strategy: Strategy, sheet: Sheet
+    ) -> None:
+        (top, bottom), colour = row, method_of(strategy).colour
+        pooled = numbers.quartiles(pool(said.values(), snapshot.options.pooling))
+        sheet.box(axis.x(pooled.lower), top + 1.5, axis.x(pooled.upper), bottom - 1.5, colour, 0.22)
+        step = _STEP * min(1, _MOST_LABELLED / len(said))
+        for index, assessor in enumerate(sorted(said, key=lambda name: (len(name), name))):
+            y = (top + bottom) / 2 + (index - (len(said) - 1) / 2) * step
+            middle = numbers.quartiles(said[assessor])
+            axis.span(sheet, y, middle.lower, middle.upper, colour, min(1.2, step * 0.7))
+            axis.point(sheet, y, middle.median, "o", min(1.8, step * 0.4), INK)
+            if step == _STEP:
+                sheet.text(axis.left - 3, y, assessor, 5.5, MUTED, align="right", room=label_width)
 
     sheets = []
     for page in paginate(heights, 630):
@@ -64,34 +81,9 @@ def opinions(snapshot: Snapshot, result: Result) -> list[Sheet]:
             axis.guide(sheet, result.measure.no_effect, _TOP, edges[-1] + 2)
             for trial, top, bottom in zip(trials[page], edges, edges[1:], strict=False):
                 if each := answers[strategy].get(trial):
-                    pooled = numbers.quartiles(pool(each.values(), snapshot.options.pooling))
-                    colour = method_of(strategy).colour
-                    sheet.box(
-                        axis.x(pooled.lower), top + 1.5, axis.x(pooled.upper), bottom - 1.5, colour, 0.22
-                    )
-                    _ranges(sheet, axis, (top, bottom), each, strategy, numbers, label_width)
+                    sheet.later(partial(draw_ranges, axis, (top, bottom), each, strategy))
             end = axis.draw(sheet, edges[-1] + 2)
         title = bias_name(analysis) + (", log scale" if result.measure.is_ratio else "")
         sheet.text((names.right + RIGHT) / 2, end + 2, title, align="centre")
         sheets.append(sheet.finish(end + 12, notes))
     return sheets
-
-
-def _ranges(
-    sheet: Sheet,
-    axis: Axis,
-    row: tuple[float, float],
-    answers: dict[str, Normal],
-    strategy: Strategy,
-    numbers: Numbers,
-    label_width: float,
-) -> None:
-    step = _STEP * min(1, _MOST_LABELLED / len(answers))
-    colour = method_of(strategy).colour
-    for index, assessor in enumerate(sorted(answers, key=lambda name: (len(name), name))):
-        y = sum(row) / 2 + (index - (len(answers) - 1) / 2) * step
-        middle = numbers.quartiles(answers[assessor])
-        axis.span(sheet, y, middle.lower, middle.upper, colour, min(1.2, step * 0.7))
-        axis.point(sheet, y, middle.median, "o", min(1.8, step * 0.4), INK)
-        if step == _STEP:
-            sheet.text(axis.left - 3, y, assessor, 5.5, MUTED, align="right", room=label_width)

@@ -3,7 +3,7 @@
 import math
 import textwrap
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Literal
@@ -56,12 +56,28 @@ class Marker:
     fill: str
 
 
+Mark = Text | Shape | Marker
+
+
 @dataclass(eq=False)
 class Sheet:
-    marks: list[Text | Shape | Marker] = field(default_factory=list)
     height: float = 0.0
     # The top and bottom of each trial's row, which a web page turns into a link.
     rows: dict[str, Point] = field(default_factory=dict)
+    _parts: list[Mark | Callable[["Sheet"], None]] = field(default_factory=list)
+
+    @property
+    def marks(self) -> Iterator[Mark]:
+        for part in self._parts:
+            if callable(part):
+                part(layer := Sheet())
+                yield from layer.marks
+            else:
+                yield part
+
+    def later(self, draw: Callable[["Sheet"], None]) -> None:
+        """Draws only when the sheet is painted. A web page needs every sheet's size, and no marks."""
+        self._parts.append(draw)
 
     def text(
         self,
@@ -77,7 +93,7 @@ class Sheet:
         wraps: bool = False,
     ) -> None:
         if line := one_line(text):
-            self.marks.append(Text(x, y, line, size, colour, bold, align, room, wraps))
+            self._parts.append(Text(x, y, line, size, colour, bold, align, room, wraps))
 
     def line(
         self,
@@ -86,7 +102,7 @@ class Sheet:
         width: float = 0.6,
         dashes: Sequence[float] | None = None,
     ) -> None:
-        self.marks.append(Shape(points, colour, width, dashes=dashes))
+        self._parts.append(Shape(points, colour, width, dashes=dashes))
 
     def rule(self, y: float, colour: str = INK) -> None:
         self.line([(MARGIN, y), (RIGHT, y)], colour, 0.5)
@@ -94,7 +110,7 @@ class Sheet:
     def area(
         self, points: Sequence[Point], fill: str, stroke: str | None = None, opacity: float = 1.0
     ) -> None:
-        self.marks.append(Shape(points, stroke, 0.6, fill, opacity=opacity))
+        self._parts.append(Shape(points, stroke, 0.6, fill, opacity=opacity))
 
     def box(
         self, left: float, top: float, right: float, bottom: float, fill: str, opacity: float = 1.0
@@ -104,7 +120,7 @@ class Sheet:
     def marker(
         self, x: float, y: float, symbol: str, size: float, colour: str, fill: str | None = None
     ) -> None:
-        self.marks.append(Marker(x, y, symbol, size, colour, fill or colour))
+        self._parts.append(Marker(x, y, symbol, size, colour, fill or colour))
 
     def bands(self, top: float, heights: Iterable[float], trials: Iterable[str] = ()) -> list[float]:
         """Shades every other row, and returns the top of each, then the bottom of the last."""

@@ -1,6 +1,6 @@
 """Blank forms, which show a reader what the assessors were asked."""
 
-import math
+import textwrap
 from statistics import NormalDist
 
 from tare.domain.base import Density, Normal
@@ -10,7 +10,7 @@ from tare.domain.opinions import AREAS, Strategy
 from tare.domain.snapshot import Snapshot
 from tare.pipeline.model import build_model
 from tare.pipeline.priors import usable_evidence
-from tare.pipeline.scales import analysed_measure, as_reported
+from tare.pipeline.scales import analysed_measure, as_reported, assessors_scale
 from tare.reports.figures.axis import Axis, draw_bias_scale
 from tare.reports.figures.posteriors import curve, fill_under
 from tare.reports.figures.sheet import MUTED, RULE, Sheet
@@ -18,24 +18,13 @@ from tare.reports.words import analysis_title, bias_direction
 
 # The sheet has the proportions of A4, and is printed to fit.
 _LEFT, _RIGHT, _HEIGHT = 40.0, 470.0, 721.0
-_PLAIN_REACH = math.log(2.5)
-_RANGE = "Mark a range on the scale so that the bias is as likely to lie inside it as outside."
-_INSTRUCTIONS = {
-    Strategy.PLAIN: _RANGE,
-    Strategy.EMPIRICAL: _RANGE,
-    Strategy.AREAS: (
-        "Tick every area in which the bias might lie. The areas that you tick must be next to each other."
-    ),
-    Strategy.CHIPS: (
-        "Share your chips among the areas: the likelier the bias is to lie in an area, the more it gets."
-    ),
-}
+_LETTERS_A_LINE = 110
 
 
 def blank_forms(snapshot: Snapshot) -> dict[Strategy, list[Sheet]]:
     """For each strategy that was used, or the usual three if none was. Each profile's curve has a page."""
     used = {opinion.strategy for opinion in snapshot.opinions} or set(Strategy) - {Strategy.CHIPS}
-    evidence, unit = usable_evidence(snapshot), build_model(snapshot).unit
+    evidence, unit = usable_evidence(snapshot), build_model(snapshot.without_opinions()).unit
     present = {trial.profile for trial in snapshot.meta_analysis.trials}
     curves = (
         {row.profile: row.curve for row in evidence.profiles if row.profile in present} if evidence else {}
@@ -43,9 +32,9 @@ def blank_forms(snapshot: Snapshot) -> dict[Strategy, list[Sheet]]:
     forms = {}
     for strategy in (strategy for strategy in Strategy if strategy in used):
         if not strategy.shows_evidence:
-            forms[strategy] = [_form(snapshot, strategy, None, Normal(mean=0, sd=unit * _PLAIN_REACH / 3.5))]
+            forms[strategy] = [_form(snapshot, strategy, unit)]
         elif curves:
-            forms[strategy] = [_form(snapshot, strategy, profile, each) for profile, each in curves.items()]
+            forms[strategy] = [_form(snapshot, strategy, unit, *each) for each in curves.items()]
     return forms
 
 
@@ -54,7 +43,13 @@ def _blank(sheet: Sheet, y: float, label: str, left: float = _LEFT, right: float
     sheet.line([(left + len(label) * 4.4 + 6 * bool(label), y + 5), (right, y + 5)], RULE)
 
 
-def _form(snapshot: Snapshot, strategy: Strategy, profile: Profile | None, shown: Normal) -> Sheet:
+def _form(
+    snapshot: Snapshot,
+    strategy: Strategy,
+    unit: float,
+    profile: Profile | None = None,
+    shown: Normal | None = None,
+) -> Sheet:
     analysis, sheet = snapshot.meta_analysis, Sheet(height=_HEIGHT)
     room = _RIGHT - _LEFT
     sheet.text(_LEFT, 48, strategy.label, 16, bold=True)
@@ -66,24 +61,18 @@ def _form(snapshot: Snapshot, strategy: Strategy, profile: Profile | None, shown
     sheet.text(_LEFT, 218, "Risk of bias, with the supporting quotes", 10, bold=True)
     for index, domain in enumerate(Domain):
         _blank(sheet, 238 + 22 * index, domain.label)
-    sheet.text(_LEFT, 342, "How far do these flaws, taken together, bias the trial's result?", 10, bold=True)
-    sheet.text(_LEFT, 357, _INSTRUCTIONS[strategy], 9, room=room)
-    sheet.text(_LEFT, 369, bias_direction(analysis), 9, room=room)
+    sheet.text(_LEFT, 342, "How biased is this trial's result?", 10, bold=True)
+    lines = [*textwrap.wrap(strategy.instruction, _LETTERS_A_LINE), bias_direction(analysis)]
+    if profile:
+        lines.append(f"This curve is for trials at risk for: {profile.label.lower()}.")
+    for index, text in enumerate(lines):
+        sheet.text(_LEFT, 357 + 12 * index, text, 9, room=room)
 
     measure = analysed_measure(analysis)
-    reach = [
-        as_reported(end, measure) for end in (0, shown.mean - 3.5 * shown.sd, shown.mean + 3.5 * shown.sd)
-    ]
-    axis, base = Axis.covering(reach, measure.is_ratio, _LEFT, _RIGHT), 490.0
-    axis.guide(sheet, measure.no_effect, 412 if profile else 470, base, (2, 2))
-    if profile:
-        sheet.text(
-            _LEFT,
-            385,
-            f"The curve shows the bias in trials at risk for: {profile.label.lower()}.",
-            9,
-            room=room,
-        )
+    low, high = (as_reported(end, measure) for end in assessors_scale(unit, shown))
+    axis, base = Axis(low, high, measure.is_ratio, _LEFT, _RIGHT), 494.0
+    axis.guide(sheet, measure.no_effect, base - (84 if shown else 20), base, (2, 2))
+    if shown:
         _draw_curve(sheet, axis, base, shown, lettered=not strategy.is_range)
     draw_bias_scale(axis, sheet, base, analysis)
 
@@ -104,7 +93,7 @@ def _draw_curve(sheet: Sheet, axis: Axis, base: float, shown: Normal, lettered: 
         density = Density(x=[shown.mean + z * shown.sd for z in scores], y=list(map(standard.pdf, scores)))
         return curve(axis, density, base, scale, axis.logarithmic)
 
-    fill_under(sheet, points(*(step / 20 for step in range(-70, 71))), base, Method.EVIDENCE.colour)
+    fill_under(sheet, points(*(step / 20 for step in range(-60, 61))), base, Method.EVIDENCE.colour)
     if lettered:
         for x, y in points(*map(standard.inv_cdf, (0.25, 0.5, 0.75))):
             sheet.line([(x, y), (x, base)], Method.EVIDENCE.colour)
