@@ -59,7 +59,11 @@ def scaling(bench):
         yield Row(
             work, THROUGH, f"{duration(seconds)}, {megabytes:.0f} MB", "", "under 500 MB", megabytes < 500
         )
-    small, large = (bench.median(partial(fit, inputs.snapshot(bench.seed, n)), 3) for n in sizes)
+    few, many = (inputs.snapshot(bench.seed, trials) for trials in sizes)
+    # Equal amounts of work, so that each has its share of Python's garbage collection.
+    small, large = bench.in_turns(
+        5, lambda: timed(list, map(fit, [few] * 10))[1] / 10, lambda: timed(fit, many)[1]
+    )
     # A tenth is allowed for noise.
     figure = f"{duration(small)} to {duration(large)} ({large / small:.1f}×)"
     work = f"Fitting ten times the trials, {sizes[0]} to {sizes[1]:,}"

@@ -1,13 +1,14 @@
 """The statistics, called from Python."""
 
 import math
+import statistics
 from functools import partial
 
 import numpy as np
 
 import tare
 from benchmarks import inputs, peers
-from benchmarks.measuring import against, within
+from benchmarks.measuring import against, timed, within
 from tare.domain.methods import Method
 from tare.pipeline.engine import Engine
 from tare.pipeline.fit import fit
@@ -29,18 +30,22 @@ def posterior(bench):
     """The time depends on the data, so it is the median over several meta-analyses."""
     engines = [Engine(inputs.snapshot(bench.seed + n, 10, assessors=0)) for n in range(bench.size(21, 1))]
     cases = [(engine, engine.model.biases[Method.EVIDENCE]) for engine in engines]
-    times = [bench.median(partial(_solved, *case), 15) for case in cases]
-    middle = np.argsort(times)[len(times) // 2]
-    (engine, bias), seconds, work = cases[middle], times[middle], "One posterior, 10 trials"
+
+    def typical():
+        return statistics.median(bench.median(partial(_solved, *case), 5) for case in cases)
+
+    engine, bias = cases[0]
     model, effect = engine.model, _solved(engine, bias)[1]
     stan, jags = bench.size((20_000, 500_000), (2000, 5000))
-    for name, (theirs, taken), tolerance, times in (
-        (f"Stan, {stan:,} draws", peers.stan_effect(model, bias, stan), 0.05, 500),
-        (f"JAGS, {jags:,} draws", peers.jags_effect(bench.folder, model, bias, jags), 0.05, None),
-        ("metafor, REML", peers.metafor(model, bias, bench.size(50, 2)), 0.25, 2),
+    for name, peer, rounds, tolerance, times in (
+        (f"Stan, {stan:,} draws", partial(peers.stan_effect, model, bias, stan), 7, 0.05, 500),
+        (f"JAGS, {jags:,} draws", partial(peers.jags_effect, bench.folder, model, bias, jags), 1, 0.05, None),
+        ("metafor, REML", partial(peers.metafor, model, bias, bench.size(50, 2)), 3, 0.25, 2),
     ):
-        peers.check_same(effect, theirs, tolerance)
-        yield against(work, seconds, name, taken, times)
+        ours, theirs = bench.in_turns(
+            rounds, typical, partial(peers.seconds_if_same, effect, peer, tolerance)
+        )
+        yield against("One posterior, 10 trials", ours, name, theirs, times)
     whole = bench.median(lambda: trial_effects(_solved(engine, bias)[0]), 51)
     yield within("The same, with the prediction and each trial's effect", "Python", whole)
 
@@ -52,22 +57,22 @@ def icc(bench):
     assessor = np.unique(assessor, return_inverse=True)[1]
     rating = random.normal(size=25)[trial] + random.normal(size=12)[assessor] + random.normal(size=100)
     ours = partial(intraclass_correlation, rating, assessor, trial, 1)
-    theirs, taken = peers.lme4(rating, assessor, trial, fits)
-    peers.check_same(ours()[0], theirs, 0.001)
+    taken = peers.seconds_if_same(ours()[0], partial(peers.lme4, rating, assessor, trial, fits), 0.001)
     work = f"ICC of 100 ratings, with {BOOTSTRAP_FITS:,} bootstrap fits"
     yield against(work, bench.median(ours, 51), f"lme4, {fits:,} fits", taken, 500)
 
 
 def analysis(bench):
     trials, draws = bench.size((25, 100_000), (6, 3000))
-    analyse = partial(tare.analyse, **inputs.written(bench.folder, bench.seed, trials))
-    result, seconds = analyse(), bench.median(analyse, 31)
+    # New files each time, so that nothing that Tare remembers of one can help with the next.
+    files = [inputs.written(bench.folder, bench.seed + n, trials) for n in range(bench.size(31, 2))]
+    result = tare.analyse(**files[0])
+    seconds = statistics.median(timed(tare.analyse, **each)[1] for each in files[1:])
     assert (len(result.results), len(result.agreement)) == (6, 3)
     model, taken = Engine(inputs.snapshot(bench.seed, trials)).model, 0
     for method, bias in list(model.biases.items())[: bench.size(None, 1)]:
-        theirs, each = peers.jags_effect(bench.folder, model, bias, draws)
-        peers.check_same(math.log(result.results[method].effect.median), theirs, 0.1)
-        taken += each
+        jags = partial(peers.jags_effect, bench.folder, model, bias, draws)
+        taken += peers.seconds_if_same(math.log(result.results[method].effect.median), jags, 0.1)
     work = f"Warm `tare.analyse` from files: six posteriors and three ICCs, {trials} trials"
     yield against(work, seconds, f"JAGS, six fits of {draws:,} draws", taken, 200)
     yield within("The same", "Python", seconds, 0.05)

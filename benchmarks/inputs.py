@@ -41,7 +41,7 @@ def written(folder, seed, trials):
     """The arguments of `tare.analyse`, for files that are written into `folder`."""
     value, paths = (
         snapshot(seed, trials),
-        [folder / f"{name}-{trials}.csv" for name in ("trials", "opinions")],
+        [folder / f"{name}-{trials}-{seed}.csv" for name in ("trials", "opinions")],
     )
     paths[0].write_bytes(trials_csv(value.meta_analysis))
     paths[1].write_bytes(opinions_csv(value.opinions))

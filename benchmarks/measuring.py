@@ -20,6 +20,11 @@ class Bench:
         """Wall-clock seconds."""
         return statistics.median(timed(work)[1] for _ in range(self.size(repeats, 1)))
 
+    def in_turns(self, rounds, *measures):
+        """The least of each measure. A shared machine's speed drifts, so what is compared must alternate."""
+        found = [[measure() for measure in measures] for _ in range(self.size(rounds, 1))]
+        return [min(each) for each in zip(*found, strict=True)]
+
 
 def timed(work, *arguments, **keywords):
     start = time.perf_counter()

@@ -75,3 +75,9 @@ def stan_effect(model, bias, draws):
 def check_same(ours, theirs, tolerance):
     if abs(ours - theirs) > tolerance:
         raise RuntimeError(f"Tare gives {ours:.3f} and its peer {theirs:.3f}, so they did different work.")
+
+
+def seconds_if_same(ours, peer, tolerance):
+    theirs, seconds = peer()
+    check_same(ours, theirs, tolerance)
+    return seconds

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from io import BytesIO, StringIO
 from itertools import islice
 from typing import NamedTuple
@@ -117,6 +118,7 @@ def _look_like_rows(lines: list[str], delimiter: str, width: int) -> bool:
 def _delimiter(sample: str) -> str:
     """The one that splits most rows into the same number of cells."""
 
+    @cache
     def regularity(delimiter: str) -> tuple[int, int]:
         try:
             widths = Counter(map(len, islice(filter(any, _rows(sample, delimiter)), _SAMPLE_ROWS)))
@@ -134,9 +136,10 @@ def _delimiter(sample: str) -> str:
 
 def _lines(name: str, rows: Iterable[Iterable[str]]) -> list[Line]:
     lines: list[Line] = []
-    size = 0
+    # Most columns repeat a few values.
+    size, cleaned = 0, lru_cache(maxsize=4096)(lambda cell: tidy(unguard(cell)))
     for number, row in enumerate(rows, start=1):
-        cells = [tidy(unguard(cell)) if cell else "" for cell in row]
+        cells = list(map(cleaned, row))
         while cells and not cells[-1]:
             cells.pop()
         size += len(cells)

@@ -1,7 +1,8 @@
 """Assessors' opinions, from a table with one row for each."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from tare.domain.base import Normal
@@ -78,22 +79,29 @@ class _OpinionReader:
     trials: dict[str, str]
     index: NameIndex
     measure: Measure
+    _known: dict[tuple[object, ...], dict[str, Any]] = field(default_factory=dict)
 
     def opinion(self, line: Line, assessor: str) -> Opinion:
         if not assessor:
             raise self._fault("assessor", "the cell is empty. Name the assessor.")
-        trial, strategy = self._trial(line), self._strategy(line)
         return Opinion(
             assessor=assessor,
-            trial=trial,
-            strategy=strategy,
-            curve=self._curve(line),
+            trial=self._trial(line),
             rationale=line.cell(self.columns.get("rationale")),
-            simulated=self._flag(line, "simulated"),
-            transcribed=self._flag(line, "transcribed"),
-            round=self._round(line),
-            **self._answer(line, strategy),
+            **self._once(line, self._answer, "strategy", "lower", "upper", "areas", "chips"),
+            **self._once(line, self._setting, "curve_mean", "curve_sd", "simulated", "transcribed", "round"),
         )
+
+    def _once(self, line: Line, read: Callable[[Line], dict[str, Any]], *names: str) -> dict[str, Any]:
+        """Many rows agree in the columns that `read` looks at."""
+        cells = (names, *map(line.cell, map(self.columns.get, names)))
+        if cells not in self._known:
+            self._known[cells] = read(line)
+        return self._known[cells]
+
+    def _setting(self, line: Line) -> dict[str, Any]:
+        flags = {name: self._flag(line, name) for name in ("simulated", "transcribed")}
+        return {"curve": self._curve(line), "round": self._round(line), **flags}
 
     def text(self, line: Line, name: str) -> str:
         return line.cell(self.columns.get(name)).replace("\n", " ")
@@ -125,16 +133,17 @@ class _OpinionReader:
             )
         return _STRATEGIES[key(word)]
 
-    def _answer(self, line: Line, strategy: Strategy) -> dict[str, Any]:
+    def _answer(self, line: Line) -> dict[str, Any]:
+        strategy = self._strategy(line)
         for name in ("lower", "upper", "areas", "chips"):
             if name not in _ANSWER_COLUMNS[strategy] and self._has(line, name):
                 raise self._fault(
                     name, f"the strategy {strategy} takes no {name}. Empty the cell, or correct the strategy."
                 )
         if strategy is Strategy.AREAS:
-            return {"areas": self._areas(line)}
+            return {"strategy": strategy, "areas": self._areas(line)}
         if strategy is Strategy.CHIPS:
-            return {"chips": self._chips(line)}
+            return {"strategy": strategy, "chips": self._chips(line)}
         lower, upper = self._real(line, "lower"), self._real(line, "upper")
         if self.measure.is_ratio and lower <= 0:
             raise self._fault(
@@ -143,7 +152,7 @@ class _OpinionReader:
             )
         if lower > upper:
             raise self._fault("upper", f"{upper:g} is below the lower end, {lower:g}. Swap or correct them.")
-        return {"lower": lower, "upper": upper}
+        return {"strategy": strategy, "lower": lower, "upper": upper}
 
     def _areas(self, line: Line) -> str:
         written = self.text(line, "areas")

@@ -38,6 +38,7 @@ def from_html(text: str) -> str:
     return prose(html.unescape(_OTHER_TAG.sub("", _BREAK_TAG.sub("\n", text))))
 
 
+@lru_cache(maxsize=4096)
 def fold(text: str) -> str:
     """Equal for two spellings that differ only in letter case, spacing or character width."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())

@@ -1,6 +1,7 @@
 """Each trial's likelihood of its own effect, and that likelihood averaged over a normal distribution."""
 
 from abc import ABC, abstractmethod
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,9 +34,41 @@ class NormalLikelihoods(Likelihoods):
 _WIDTH = 2.5
 _STEP = 0.075
 _COMPUTED = 44
-_TABULATED = 250
+# Steps on each side. Only a heavy-tailed prior looks past the short table's 150 log odds.
+_SHORT, _LONG = 64, 250
 _REACH = 5.6
 _QUINTIC = np.linalg.inv(np.vander(np.arange(-2.0, 4.0)))
+
+
+@cache
+def _offsets(steps: int) -> Floats:
+    offsets: Floats = _WIDTH * np.sinh(_STEP * np.arange(-steps, steps + 1))
+    return offsets
+
+
+class _Table:
+    """Quintics through the six nearest points, as coefficients of the position between the middle two."""
+
+    def __init__(self, cells: Floats, computed: Floats, steps: int) -> None:
+        self.steps, self.offsets, self._pieces = steps, _offsets(steps), 2 * steps - 4
+        self.logs = _with_tails(cells, computed, self.offsets[steps + _COMPUTED - 1 :])
+        # They include the log of du's stretch, since every integral is over u.
+        stretched = self.logs + np.log(np.hypot(self.offsets, _WIDTH))
+        windows = np.array([stretched[:, first : first + self._pieces] for first in range(6)])
+        self._coefficients = _QUINTIC @ windows.reshape(6, -1)
+
+    def at(self, trial: Indices, u: Floats) -> Floats:
+        position = u * (1 / _STEP)
+        position += self.steps - 2
+        whole = np.floor(position)
+        position -= whole
+        whole += trial * float(self._pieces)
+        piece = whole.astype(np.intp)
+        logs: Floats = self._coefficients[0].take(piece)
+        for coefficients in self._coefficients[1:]:
+            logs *= position
+            logs += coefficients.take(piece)
+        return logs
 
 
 class BinomialLikelihoods(Likelihoods):
@@ -50,21 +83,17 @@ class BinomialLikelihoods(Likelihoods):
         self.estimates = np.log(padded[0] * padded[3] / (padded[1] * padded[2]))
         self.variances = (1 / padded).sum(axis=0)
         self._steepest = np.minimum(cells[:2], cells[:1:-1]).max(axis=0)
-        offsets = _WIDTH * np.sinh(_STEP * np.arange(-_TABULATED, _TABULATED + 1))
-        table = _tabulate(cells, self.estimates, offsets)
-        # Quintics through the six nearest points, as coefficients of the position between the middle two.
-        # They include the log of du's stretch, since every integral is over u.
-        windows = np.lib.stride_tricks.sliding_window_view(
-            table + np.log(np.hypot(offsets, _WIDTH)), 6, axis=1
-        )
-        self._pieces = windows.shape[1]
-        self._coefficients = _QUINTIC @ np.moveaxis(windows, -1, 0).reshape(6, -1)
+        self._cells, self._computed = cells, _compute(cells, self.estimates)
+        self._short = table = _Table(cells, self._computed, _SHORT)
         # For each side, the precision of the normal that falls as far as the likelihood does.
-        fall = table[:, [_TABULATED]] - table
-        self._precisions = np.empty((2, len(table)))
-        for index, side in enumerate((fall, fall[:, ::-1])):
-            edge = np.maximum(np.argmax(side < _REACH**2 / 2, axis=1) - 1, 0)
-            self._precisions[index] = 2 * np.maximum(side[np.arange(len(side)), edge], 0) / offsets[edge] ** 2
+        falls = -np.array([table.logs, table.logs[:, ::-1]])
+        edge = np.maximum(np.argmax(falls < _REACH**2 / 2, axis=2) - 1, 0)
+        fall = falls[np.arange(2)[:, None], np.arange(len(a)), edge]
+        self._precisions = 2 * np.maximum(fall, 0) / table.offsets[edge] ** 2
+
+    @cached_property
+    def _long(self) -> _Table:
+        return _Table(self._cells, self._computed, _LONG)
 
     def log_marginal(self, trial: Indices, mean: Floats, variance: Floats) -> Floats:
         centre = (mean - self.estimates[trial]) / _WIDTH
@@ -73,8 +102,10 @@ class BinomialLikelihoods(Likelihoods):
             u = np.arcsinh(centre + variance)
             exact: Floats = self._tabulated(trial, u) - np.log(_WIDTH * np.cosh(u) / np.sqrt(2 * np.pi))
             return exact
-        arrays = np.broadcast_arrays(trial, centre, np.maximum(variance, 1e-12))
-        row, centre, spread = (array.ravel() for array in arrays)
+        shape = np.broadcast(centre, variance).shape
+        row, centre, spread = (
+            np.full(shape, each).ravel() for each in (trial, centre, np.maximum(variance, 1e-12))
+        )
         shrink = 1 / (1 + spread * self._precisions.take(row, axis=1))
         # A likelihood's slope is bounded, so it can pull the mode only so far.
         pull = self._steepest[row] * spread / _WIDTH
@@ -93,49 +124,36 @@ class BinomialLikelihoods(Likelihoods):
             return normal
 
         marginals: Floats = log_integrals(integrand, lower, upper, nodes=18) - 0.5 * np.log(spread)
-        return marginals.reshape(arrays[0].shape)
+        return marginals.reshape(shape)
 
     def _tabulated(self, trial: Indices, u: Floats) -> Floats:
-        position = u * (1 / _STEP)
-        position += _TABULATED - 2
-        position.clip(0, self._pieces - 1, out=position)
-        whole = np.floor(position)
-        position -= whole
-        whole += trial * float(self._pieces)
-        piece = whole.astype(np.intp)
-        logs: Floats = self._coefficients[0].take(piece)
-        for coefficients in self._coefficients[1:]:
-            logs *= position
-            logs += coefficients.take(piece)
-        return logs
+        if max(u.max(), -u.min()) < (_SHORT - 3) * _STEP:
+            return self._short.at(trial, u)
+        return self._long.at(trial, u.clip((3 - _LONG) * _STEP, (_LONG - 3) * _STEP))
 
 
-def _tabulate(cells: Floats, estimates: Floats, offsets: Floats) -> Floats:
-    near = offsets[_TABULATED - _COMPUTED : _TABULATED + _COMPUTED + 1]
-    effects = (estimates[:, None] + near).ravel()
-    logs = _integrate_baseline(np.repeat(cells, len(near), axis=1), effects).reshape(-1, len(near))
-    logs -= logs[:, [_COMPUTED]]
-    beyond = offsets[_TABULATED + _COMPUTED + 1 :] - near[-1]
-    gap = near[-1] - near[-2]
+def _compute(cells: Floats, estimates: Floats) -> Floats:
+    effects = estimates[:, None] + _offsets(_COMPUTED)
+    logs = _integrate_baseline(cells, effects).reshape(effects.shape)
+    return logs - logs[:, _COMPUTED, None]
 
-    def tail(edge: Floats, before: Floats, one: Floats, other: Floats) -> Floats:
-        """Far out, a likelihood decays at the smaller cell's rate, times a linear term if they tie."""
-        rate = np.minimum(one, other)
-        growth = (one == other) * np.maximum(-np.expm1(np.minimum(before - edge - rate * gap, 0)), 0) / gap
-        far: Floats = edge[:, None] - rate[:, None] * beyond + np.log1p(growth[:, None] * beyond)
-        return far
 
-    a, b, c, d = cells
-    return np.hstack(
-        [tail(logs[:, 0], logs[:, 1], a, d)[:, ::-1], logs, tail(logs[:, -1], logs[:, -2], b, c)]
-    )
+def _with_tails(cells: Floats, logs: Floats, offsets: Floats) -> Floats:
+    """`offsets` are the last two that were computed, and then those that are wanted."""
+    gap, beyond = offsets[1] - offsets[0], offsets[2:] - offsets[1]
+    # Far out, a likelihood decays at the smaller cell's rate, times a linear term if they tie.
+    one, other = cells[:2], cells[:1:-1]
+    edge, before, rate = logs.T[[0, -1]], logs.T[[1, -2]], np.minimum(one, other)
+    growth = (one == other) * -np.expm1(np.minimum(before - edge - rate * gap, 0)) / gap
+    left, right = edge[..., None] - rate[..., None] * beyond + np.log1p(growth[..., None] * beyond)
+    return np.concatenate([left[:, ::-1], logs, right], axis=1)
 
 
 def _integrate_baseline(cells: Floats, effects: Floats) -> Floats:
     # Counting non-events changes only signs. Counting the rarer outcome keeps the mode accurate.
     flip = cells[0] + cells[2] > cells[1] + cells[3]
-    a, b, c, d = np.where(flip, cells[[1, 0, 3, 2]], cells)
-    effects = np.where(flip, -effects, effects)
+    a, b, c, d = np.where(flip, cells[[1, 0, 3, 2]], cells).repeat(effects.shape[1], axis=1)
+    effects = np.where(flip[:, None], -effects, effects).ravel()
     treated, controls, events = a + b, c + d, a + c
     # At the mode the expected events equal those observed, which is a quadratic in the baseline odds.
     ratio = np.exp(effects)
@@ -147,9 +165,12 @@ def _integrate_baseline(cells: Floats, effects: Floats) -> Floats:
 
     def integrand(which: Indices, base: Floats) -> Floats:
         odds = np.exp(base)
-        logs: Floats = events[which] * base - controls[which] * np.log1p(odds)
-        logs -= treated[which] * np.log1p(odds * ratio[which])
-        return logs
+        base *= events[which]
+        for arm, arms_odds in ((treated, odds * ratio[which]), (controls, odds)):
+            np.log1p(arms_odds, out=arms_odds)
+            arms_odds *= arm[which]
+            base -= arms_odds
+        return base
 
     reach = sd * (_REACH + 4 * np.minimum(sd, 1.5))
     integrals: Floats = a * effects + log_integrals(integrand, mode - reach, mode + reach, nodes=28)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tare.stats.arrays import Floats, Indices
 
-# Takes which integrals are wanted and their nodes, one column each.
+# Takes which integrals are wanted and their nodes, one column each. It may overwrite the nodes.
 LogIntegrand = Callable[[Indices, Floats], Floats]
 
 # Small enough for the working arrays to stay in cache.

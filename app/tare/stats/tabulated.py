@@ -1,8 +1,10 @@
 """Distributions held as densities at evenly spaced points, along the last axis."""
 
+from functools import cache
+
 import numpy as np
 
-from tare.stats.arrays import Floats
+from tare.stats.arrays import Floats, Indices
 
 MEDIAN_AND_LIMITS = np.array([0.5, 0.025, 0.975])
 
@@ -17,30 +19,44 @@ def cumulative(density: Floats) -> Floats:
     return total - total[..., :1]
 
 
-def _cubic(cdf: Floats, density: Floats, cell: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-    index = cell.astype(np.intp) + np.arange(0, cdf.size, cdf.shape[-1]).reshape(*cdf.shape[:-1], 1)
-    start, first, last = cdf.take(index), density.take(index), density.take(index + 1)
-    rise = cdf.take(index + 1) - start
-    return start, first, 3 * rise - 2 * first - last, first + last - 2 * rise
+@cache
+def cumulator(count: int) -> Floats:
+    """`cumulative` as a matrix, which is quicker for a size that comes up again and again."""
+    return cumulative(np.eye(count))
+
+
+def _cubic(cdf: Floats, density: Floats, cell: Indices) -> tuple[Floats, Floats, Floats, Floats]:
+    index = cell + np.arange(0, cdf.size, cdf.shape[-1]).reshape(*cdf.shape[:-1], 1)
+    start, first = cdf.take(index), density.take(index)
+    index += 1
+    over = cdf.take(index) - start - first
+    cube = density.take(index) - first - over - over
+    return start, first, over - cube, cube
+
+
+def _value_and_slope(t: Floats, c0: Floats, c1: Floats, c2: Floats, c3: Floats) -> tuple[Floats, Floats]:
+    top = t * c3
+    inner = c2 + top
+    outer = c1 + t * inner
+    return c0 + t * outer, outer + t * (inner + top)
 
 
 def interpolate(cdf: Floats, density: Floats, positions: Floats) -> tuple[Floats, Floats]:
     """The distribution function and density at fractional positions."""
-    positions = np.clip(positions, 0, cdf.shape[-1] - 1 - 1e-9)
-    cell = np.floor(positions)
-    t = positions - cell
-    c0, c1, c2, c3 = _cubic(cdf, density, cell)
-    return c0 + t * (c1 + t * (c2 + t * c3)), c1 + t * (2 * c2 + 3 * t * c3)
+    positions = positions.clip(0, cdf.shape[-1] - 1 - 1e-9)
+    cell = positions.astype(np.intp)
+    return _value_and_slope(positions - cell, *_cubic(cdf, density, cell))
 
 
-def quantile_positions(cdf: Floats, density: Floats, levels: Floats = MEDIAN_AND_LIMITS) -> Floats:
-    target = cdf[..., -1:] * levels
-    cell = np.clip((cdf[..., None, :] < target[..., None]).sum(axis=-1) - 1.0, 0, cdf.shape[-1] - 2)
+def quantile_positions(cdf: Floats, density: Floats) -> Floats:
+    """Of the median and the 95% limits."""
+    target = cdf[..., -1:] * MEDIAN_AND_LIMITS
+    cell = (cdf[..., None, 1:-1] < target[..., None]).sum(axis=-1)
     c0, c1, c2, c3 = _cubic(cdf, density, cell)
-    c0 = c0 - target
-    t = np.clip(-c0 / np.maximum(c1 + c2 + c3, 1e-300), 0, 1)
+    c0 -= target
+    t = (c0 / np.minimum(-c1 - c2 - c3, -1e-300)).clip(0, 1)
     for _ in range(2):
-        t -= (c0 + t * (c1 + t * (c2 + t * c3))) / np.maximum(c1 + t * (2 * c2 + 3 * t * c3), 1e-300)
-        t = np.clip(t, 0, 1)
+        value, slope = _value_and_slope(t, c0, c1, c2, c3)
+        t = (t - value / np.maximum(slope, 1e-300)).clip(0, 1)
     positions: Floats = cell + t
     return positions

@@ -47,7 +47,7 @@ def trial_effects(solution: Solution) -> tuple[Floats, Floats]:
     quantiles = np.empty((len(estimates), 3))
     for start in range(0, len(estimates), _BLOCK):
         part = slice(start, start + _BLOCK)
-        own = solution.terms[part][:, rows] @ grid.upsampler[:, ::stride]
+        own = solution.terms[part][:, rows] @ grid.upsamplers()[0][:, ::stride]
         log_others = np.log(np.abs(mass) + 1e-300) - own
         others = np.sign(mass) * np.exp(log_others - log_others.max(axis=(1, 2), keepdims=True))
         predicted = np.log(np.maximum(others.reshape(len(own), -1) @ kernel, 1e-200))

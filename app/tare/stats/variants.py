@@ -10,7 +10,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from tare.stats.arrays import Flags, Floats, Indices
-from tare.stats.exact import Grid, Posteriors, Solution, solve
+from tare.stats.exact import Solution, solve
+from tare.stats.grid import Grid
+from tare.stats.posteriors import Posteriors
 from tare.stats.problem import Problem
 
 # Terms replaced at once, which bounds the memory.

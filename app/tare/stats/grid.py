@@ -1,0 +1,145 @@
+"""Where a posterior is computed: a few Chebyshev nodes, in one row of effects for each tau."""
+
+import math
+from dataclasses import dataclass, replace
+from functools import cache, cached_property, partial
+
+import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+
+from tare.stats.arrays import Floats
+from tare.stats.problem import Heterogeneity, Problem
+from tare.stats.quadrature import rewindow
+
+_FINE_TAUS = 193
+# The normal approximation's small errors add up over many trials and misplace the windows, so a pilot grid
+# finds them first.
+_MANY_TRIALS, _PILOT_TAUS, _PILOT_EFFECTS = 200, 5, 3
+
+
+@cache
+def _nodes(count: int) -> Floats:
+    nodes: Floats = (1 - np.cos(np.linspace(0, np.pi, count))) / 2
+    return nodes
+
+
+@cache
+def _even(count: int) -> Floats:
+    return np.linspace(0, 1, count)
+
+
+def _upsampler(count: int, fine: int, dropped: int = 0) -> Floats:
+    """Takes values at Chebyshev nodes to evenly spaced ones, ignoring the highest `dropped` degrees."""
+    kept = count - dropped
+    coefficients = np.linalg.inv(chebvander(2 * _nodes(count) - 1, count - 1))[:kept]
+    return np.ascontiguousarray((chebvander(np.linspace(-1, 1, fine), kept - 1) @ coefficients).T)
+
+
+@cache
+def _upsamplers(rows: int, columns: int, rough: bool) -> tuple[Floats, Floats]:
+    """For effects and for taus. If `rough`, two pairs on a new first axis: fewer taus, then fewer effects."""
+    along, across = (
+        partial(_upsampler, columns, 8 * columns - 7),
+        partial(_upsampler, rows, max(_FINE_TAUS, 4 * rows - 3)),
+    )
+    if not rough:
+        return along(), across()
+    # Where many nodes are needed the terms die away slowly, so more are dropped to show the error.
+    dropped = max(2, (columns - 9) // 2)
+    return np.array([along(), along(dropped)])[:, None], np.array([across(rows // 4), across()])
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Tau is `knee * sinh(u)` for u from `start` to `stop`. Each tau has its own window of effects."""
+
+    prior: Heterogeneity
+    knee: float
+    start: float
+    stop: float
+    lower: Floats
+    width: Floats
+    columns: int
+
+    @property
+    def is_pilot(self) -> bool:
+        return self.columns == _PILOT_EFFECTS
+
+    @property
+    def support(self) -> tuple[float, float]:
+        return _support(self.prior, self.knee)
+
+    def tau_at(self, share: Floats) -> Floats:
+        return self.knee * np.sinh(self.start + (self.stop - self.start) * share)
+
+    @cached_property
+    def tau(self) -> Floats:
+        return self.tau_at(_nodes(len(self.lower)))
+
+    @cached_property
+    def fine_tau(self) -> Floats:
+        return self.tau_at(_even(self.upsamplers()[1].shape[1]))
+
+    @cached_property
+    def log_priors(self) -> tuple[Floats, Floats]:
+        """At the rows, and at the fine steps of tau."""
+        logs = self.prior.log_density(np.concatenate([self.tau, self.fine_tau]), self.knee)
+        return logs[: len(self.tau)], logs[len(self.tau) :]
+
+    @cached_property
+    def effects(self) -> Floats:
+        return self.lower[:, None] + self.width[:, None] * _nodes(self.columns)
+
+    def upsamplers(self, rough: bool = False) -> tuple[Floats, Floats]:
+        return _upsamplers(len(self.lower), self.columns, rough)
+
+    @cached_property
+    def fine_effects(self) -> Floats:
+        return self.lower[:, None] + self.width[:, None] * _even(self.upsamplers()[0].shape[1])
+
+
+def _support(prior: Heterogeneity, knee: float) -> tuple[float, float]:
+    """The prior's range, in u."""
+    low, high = prior.support
+    return math.asinh(low / knee), math.asinh(high / knee)
+
+
+def first_grid(problem: Problem) -> Grid:
+    prior = problem.tau_prior
+    # The likelihood is flat in tau below the smallest standard error, and smooth in log tau above it.
+    smallest = np.sqrt((problem.likelihoods.variances[problem.trials] + problem.bias_sd**2).min())
+    knee = prior.support[0] or float(min(smallest, prior.scale))
+    first, last = start, stop = _support(prior, knee)
+    for _ in range(8):
+        tau = knee * np.sinh(start + (stop - start) * _even(64))
+        logs = problem.approximate(tau)[2] + prior.log_density(tau, knee)
+        span = stop - start
+        logs -= logs.max()
+        if (start, stop) == (first, last) and min(logs[0], logs[-1]) > -20:
+            break
+        window = rewindow(logs[:, None], np.array([start]), np.array([span]), drop=20)
+        start, stop = np.concatenate(window).clip(first, last).tolist()
+        if stop - start > span / 2:
+            break
+    pilot = len(problem.trials) >= _MANY_TRIALS
+    rows, columns = (_PILOT_TAUS, _PILOT_EFFECTS) if pilot else first_shape(problem, stop - start)
+    mean, sd, _ = problem.approximate(knee * np.sinh(start + (stop - start) * _nodes(rows)))
+    return Grid(prior, knee, start, stop, mean - 7 * sd, 14 * sd, columns)
+
+
+def first_shape(problem: Problem, span: float) -> tuple[int, int]:
+    """More trials make a posterior more nearly normal, so that fewer rows and columns are likely to do."""
+    count = len(problem.trials)
+    rows, columns = (21, 13) if count <= 6 else (21, 9) if count < _MANY_TRIALS else (15, 7)
+    # A prediction changes over a fixed distance in log tau, so a long range needs more rows.
+    return max(rows, 2 * int(2 * span) + 1), columns
+
+
+def regrid(problem: Problem, old: Grid, start: float, stop: float, rows: int, columns: int) -> Grid:
+    """New rows keep the corrections that their neighbours made to the normal approximation."""
+    tau = old.knee * np.sinh(start + (stop - start) * _nodes(rows))
+    old_mean, old_sd, _ = problem.approximate(old.tau)
+    mean, sd, _ = problem.approximate(tau)
+    lower = mean + sd * np.interp(tau, old.tau, (old.lower - old_mean) / old_sd)
+    width = sd * np.interp(tau, old.tau, old.width / old_sd)
+    return replace(old, start=start, stop=stop, lower=lower, width=width, columns=columns)
