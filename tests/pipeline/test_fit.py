@@ -5,6 +5,7 @@ import pytest
 from tare.domain.base import Interval, Normal
 from tare.domain.measures import Event, Measure
 from tare.domain.opinions import Opinion
+from tare.domain.options import TauPrior
 from tare.domain.trials import Estimate, Means
 from tare.errors import InputError
 from tare.pipeline.absolute import absolute_risk, default_baseline_risk
@@ -162,3 +163,14 @@ def test_absolute_risk_applies_the_odds_ratio_to_the_median_control_risk():
     baseline = default_baseline_risk(snapshot_of([(1, 9, 1, 10), (1, 9, 2, 10), (1, 9, 9, 10)]).meta_analysis)
     risk = absolute_risk(Interval(median=0.5, lower=0.25, upper=1), Measure.ODDS_RATIO, baseline)
     assert (risk.control, risk.treated.median, risk.difference.upper) == pytest.approx((200, 1000 / 9, 0))
+
+
+def test_a_posterior_without_finite_mass_gives_a_reason_and_never_a_figure():
+    """With a flat baseline, each of these trials' likelihoods grows in proportion to tau."""
+    opposed = [(0, 10, 10, 10), (0, 9, 9, 9), (10, 10, 0, 10), (9, 9, 0, 9)]
+    heavy = fit(snapshot_of(opposed, tau_prior=TauPrior(family="half_cauchy", scale=0.5)))
+    assert not heavy.results
+    assert "Choose a uniform or half-normal prior" in heavy.unavailable["unadjusted"]
+    others = {refit.label: refit for refit in fit(snapshot_of(opposed)).tau_sensitivity["unadjusted"]}
+    assert others["Half-normal with scale 0.5"].effect.median == pytest.approx(1, abs=0.002)
+    assert others["Half-Cauchy with scale 0.5"].effect is None

@@ -18,7 +18,10 @@ from tare.stats.exact import Solution, solve
 from tare.stats.likelihoods import BinomialLikelihoods, Likelihoods, NormalLikelihoods
 from tare.stats.problem import Heterogeneity, Problem
 
-INEXACT = "The numerical integration did not reach its usual accuracy, so check these figures against Stan's."
+INEXACT = (
+    "The integration could not reach its usual accuracy, so no figure is given. This happens when the "
+    "trials favour ever larger heterogeneity and its prior has a heavy tail."
+)
 
 
 class Engine:
@@ -51,8 +54,10 @@ class Engine:
         return below if self.model.event.bias_sign > 0 else 1 - below
 
     def describe(
-        self, check: Check, label: str, quantiles: Floats, base: Conclusion, note: str = ""
+        self, check: Check, label: str, quantiles: Floats, converged: bool, base: Conclusion, note: str = ""
     ) -> Refit:
+        if not converged:
+            return Refit(check=check, label=label, note=INEXACT)
         effect = self.interval(quantiles)
         reached = self.conclusion(effect)
         changes = reached is not base
@@ -60,10 +65,9 @@ class Engine:
             check=check, label=label, effect=effect, conclusion=reached, changes_conclusion=changes, note=note
         )
 
-    def refit(self, check: Check, label: str, problem: Problem, base: Conclusion, note: str = "") -> Refit:
+    def refit(self, check: Check, label: str, problem: Problem, base: Conclusion) -> Refit:
         solution = solve(problem)
-        note = note if solution.converged else f"{note} {INEXACT}".strip()
-        return self.describe(check, label, solution.posterior.effect[0], base, note)
+        return self.describe(check, label, solution.posterior.effect[0], solution.converged, base)
 
     def other_tau_priors(self, problem: Problem, base: Conclusion) -> tuple[Refit, ...]:
         unit = self.model.unit

@@ -27,20 +27,22 @@ _PRESSING = 0.9
 
 def fit(snapshot: Snapshot) -> Result:
     engine = Engine(snapshot)
-    model = engine.model
-    notes = _input_notes(snapshot, model)
+    model, biases = engine.model, engine.model.biases
+    solutions = {
+        method: solve(engine.problem(bias)) for method, bias in biases.items() if not model.unbounded
+    }
+    inexact = not all(solution.converged for solution in solutions.values())
+    why_none = f"{INEXACT} Choose a uniform or half-normal prior." if inexact else model.unbounded
+    notes = [*filter(None, [why_none]), *_input_notes(snapshot, model)]
     unavailable = dict(model.priors.unavailable)
     results, conventional, sensitivity = {}, {}, {}
-    for method, bias in model.biases.items():
-        if model.unbounded:
-            unavailable[method] = model.unbounded
+    for method, bias in biases.items():
+        if why_none:
+            unavailable[method] = why_none
             continue
-        problem = engine.problem(bias)
-        solution = solve(problem)
-        results[method] = posterior = _posterior(engine, solution)
+        problem = solutions[method].posterior.problem
+        results[method] = posterior = _posterior(engine, solutions[method])
         conventional[method] = _two_stage(model, bias, snapshot.options.hartung_knapp)
-        if not solution.converged:
-            notes.append(f"{method.label}: {INEXACT}")
         if reason := _why_prior_matters(model, posterior):
             sensitivity[method] = engine.other_tau_priors(problem, engine.conclusion(posterior.effect))
             notes.append(f"The prior for heterogeneity matters, because {reason}. See the sensitivity to it.")
@@ -146,7 +148,7 @@ def _agreement(model: Model, seed: int) -> tuple[dict[Strategy, Agreement], dict
 
 def _input_notes(snapshot: Snapshot, model: Model) -> list[str]:
     trials = snapshot.meta_analysis.trials
-    notes = [model.unbounded] if model.unbounded else []
+    notes = []
     if model.measure is not snapshot.meta_analysis.measure:
         notes.append(f"Counts were analysed as odds ratios, not {snapshot.meta_analysis.measure.label}s.")
     if model.counts is None and any(isinstance(trial.data, Counts) for trial in trials):

@@ -9,7 +9,7 @@ from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.robustness import Check, Conclusion, MethodRobustness, Refit, Robustness
 from tare.domain.snapshot import Snapshot
-from tare.pipeline.engine import INEXACT, Engine
+from tare.pipeline.engine import Engine
 from tare.pipeline.model import why_unbounded
 from tare.pipeline.other_priors import other_priors
 from tare.pipeline.thresholds import find_thresholds
@@ -27,7 +27,7 @@ def robustness(snapshot: Snapshot, result: Result) -> Robustness:
     return Robustness(
         methods={method: _Checks(engine, method).run(result) for method in result.results},
         multiple_limit=_MULTIPLES[-1],
-        thresholds=None if engine.model.unbounded else find_thresholds(engine),
+        thresholds=find_thresholds(engine) if result.results else None,
     )
 
 
@@ -77,9 +77,9 @@ class _Checks:
             if name in needed:
                 yield Refit(check=Check.WITHOUT_TRIAL, label=name, note=needed[name])
             elif name in fitted:
-                note = "" if converged[fitted[name]] else INEXACT
+                row = fitted[name]
                 yield self.engine.describe(
-                    Check.WITHOUT_TRIAL, name, quantiles[fitted[name]], self.base, note
+                    Check.WITHOUT_TRIAL, name, quantiles[row], converged[row], self.base
                 )
 
     def _with_other_priors(self) -> Iterator[Refit]:
@@ -94,8 +94,9 @@ class _Checks:
         for choice in choices:
             if choice.priors:
                 quantiles, converged = next(fitted)
-                note = choice.note if converged else f"{choice.note} {INEXACT}".strip()
-                yield self.engine.describe(choice.check, choice.label, quantiles, self.base, note)
+                yield self.engine.describe(
+                    choice.check, choice.label, quantiles, converged, self.base, choice.note
+                )
             else:
                 yield Refit(check=choice.check, label=choice.label, note=choice.note)
 

@@ -22,6 +22,7 @@ from tare.stats.variants import vary_each
 _SIZES = np.array([0.15, 0.35, 0.6, 0.9, 1.3, 1.75, np.log(10)])
 # Without evidence, trials are ranked by the effect of this much bias either way.
 _NOMINAL_BIAS = 0.5
+_ROUGH = "Some refits did not reach the integration's usual accuracy, so take the thresholds as rough."
 
 
 def thresholds(snapshot: Snapshot) -> Thresholds:
@@ -74,7 +75,7 @@ def find_thresholds(engine: Engine) -> Thresholds:
             )
         )
     rows.sort(key=lambda row: (not row.could_matter, row.trial in low_risk, -row.influence))
-    notes = [] if search.converged else [INEXACT]
+    notes = [] if search.converged else [_ROUGH]
     if curves is None:
         why = model.priors.unavailable.get(Method.EVIDENCE, "No evidence on bias was chosen.")
         notes.append(f"The thresholds cannot be set against plausible biases. {why}")
@@ -94,7 +95,9 @@ class _Search:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.model = engine, engine.model
         self.solution = solve(engine.problem(engine.model.bias({})))
-        self.base, self.converged = self.solution.posterior.effect[0], self.solution.converged
+        if not self.solution.converged:
+            raise InputError(INEXACT)
+        self.base, self.converged = self.solution.posterior.effect[0], True
 
     def refit(self, which: Indices, biases: Floats) -> Floats:
         quantiles, converged = vary_each(self.solution, which, biases)

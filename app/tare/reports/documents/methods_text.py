@@ -86,8 +86,8 @@ class MethodsText:
 
     def _model(self) -> Iterator[str]:
         model, measure = self.model, self.result.measure
-        if model.unbounded:
-            yield f"No model was fitted. {model.unbounded}"
+        if not self.result.results:
+            yield f"No model was fitted. {self.result.unavailable[Method.UNADJUSTED]}"
             return
         scale = f"log {measure.label}" if measure.is_ratio else measure.label
         likelihood = (

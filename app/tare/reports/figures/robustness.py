@@ -4,7 +4,6 @@ from tare.domain.methods import Method
 from tare.domain.result import Result
 from tare.domain.robustness import Check, Refit, Threshold
 from tare.domain.snapshot import Snapshot
-from tare.pipeline.engine import INEXACT
 from tare.reports.figures.axis import Axis, draw_bias_scale, key
 from tare.reports.figures.columns import Judgements, Names, draw_null, threshold_note
 from tare.reports.figures.sheet import BAND, INK, MARGIN, MUTED, RIGHT, RULE, Sheet, paginate
@@ -84,8 +83,6 @@ def _refits_page(
     ]
     if any(check in _BY_ASSESSOR for check, _ in rows):
         notes[0] += f" {STANDING_IN}"
-    if any(INEXACT in refit.note for refits in rows.values() for refit in refits.values()):
-        notes.append(f"For some refits, which the table marks: {INEXACT}")
     if len(axes) > 1:
         sheet.rule(end, RULE)
         sheet.text(MARGIN + 2, end + 8, "Tipping multiple", 7.5, bold=True)
