@@ -185,6 +185,7 @@ def test_faulty_rows_are_left_out_only_on_request_and_on_record():
         (b"PK\x03\x04broken", "damaged"),
         (b"<html></html>", "not a RevMan 5 review"),
         ("study,events_treat,n_treat,events_ctrl\nAlder,1,2,3", "no column is recognised as n_ctrl"),
+        ("study,treatment,events,n\nAlder,Drug,1,10\nAlder,Placebo,2,10", "a row for each arm"),
         ("study,ai,n1i,ci,n2i,ai\nAlder,1,10,2,10,3", "two columns are headed ai"),
     ],
 )

@@ -1,9 +1,9 @@
 """Choosing what to import: the columns, the outcome and the subgroup."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from tare.errors import InputError
-from tare.importers.columns import NO_COLUMN, ROLES, Layout, lay_out
+from tare.importers.columns import NO_COLUMN, ROLES, Layout, lay_out, quantity_and_arm
 from tare.importers.questions import Answers, Interview, Need, Option, Question, Topic
 from tare.importers.source import Outcome, Source, Subgroup
 from tare.importers.spreadsheet import table_outcomes
@@ -53,9 +53,23 @@ def list_outcomes(source: Source, answers: Answers) -> tuple[Outcome, ...]:
     return (*source.outcomes, *numbered)
 
 
+def shape_note(table: Table, layout: Layout) -> str:
+    """No choice of columns can read a table in the long form that network meta-analysis uses."""
+    if layout.forms or "study" not in layout.columns:
+        return ""
+    rows_of_each = Counter(table.cells(layout.columns["study"])).values()
+    arms = {found[1] for found in map(quantity_and_arm, table.headings) if found}
+    if min(rows_of_each, default=0) < 2 or arms != {""}:
+        return ""
+    return (
+        "This table seems to have a row for each arm. Put each trial on one row, with its arms side by side."
+    )
+
+
 def ask_columns(source: Source, interview: Interview) -> None:
     table, layout = layouts(source, interview.answers)[0]
     free = [h for column, h in enumerate(table.headings) if column not in layout.columns.values()]
+    hint = shape_note(table, layout)
     for role in layout.lacking:
         guess = layout.guesses.get(role)
         interview.ask(
@@ -63,7 +77,7 @@ def ask_columns(source: Source, interview: Interview) -> None:
                 topic=Topic.COLUMN,
                 subject=role,
                 text=f"{table.name}: no column is recognised as {role} ({ROLES[role].lower()}). Which is it?",
-                hint=f"Head it {role}, or name it with --column {role}=HEADING.",
+                hint=hint or f"Head it {role}, or name it with --column {role}=HEADING.",
                 options=tuple(Option(heading, "") for heading in free[:30]),
                 suggestion="" if guess is None else table.headings[guess],
             )

@@ -6,7 +6,7 @@ from tare.errors import InputError
 from tare.importers.columns import FORMS, JUDGEMENT_ROLES, NO_COLUMN, ROLES, Layout, lay_out
 from tare.importers.judgement_tables import find_judgements
 from tare.importers.questions import Answers
-from tare.importers.selection import layouts, list_outcomes
+from tare.importers.selection import layouts, list_outcomes, shape_note
 from tare.importers.source import Kind
 from tare.importers.tables import Table
 from tare.imports.access import Importing
@@ -99,6 +99,7 @@ def _page(request: Request, access: Access, draft: Draft, table: Table, form: Fo
         draft=draft,
         form=form,
         table=table,
+        shape_note=shape_note(*_main_table(draft)),
         roles=ROLES,
         sections=_SECTIONS,
         kinds_of=_KINDS_OF,
