@@ -98,7 +98,7 @@ def _read(
     never_shown = strategy.shows_evidence and not (sheet.curve and seat.assessor.plain_final_at)
     if never_shown or stage is not Stage.of(strategy, stage.round) or not seat.may_enter(stage):
         raise HTTPException(404)
-    if stage is Stage.SECOND_ROUND and all(task.assignment is not assignment for task in seat.tasks[stage]):
+    if stage is Stage.SECOND_ROUND and not seat.is_asked_again(assignment):
         raise HTTPException(404)
     key, based_on = form.text("submission", "Reload the page.", limit=40), form.whole("revision")
     reply = read_reply(form, strategy, measure)

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Annotated
 
 from fastapi import Depends, Request
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session, contains_eager
 
 from tare.audit.service import Actor
@@ -81,7 +81,12 @@ class Sitting:
 
     @cached_property
     def tasks(self) -> dict[Stage, list[Task]]:
-        own = Assignment.assessor_id == self.assessor.id
+        return self._tasks(Assignment.assessor_id == self.assessor.id)
+
+    def is_asked_again(self, assignment: Assignment) -> bool:
+        return bool(self._tasks(Assignment.id == assignment.id)[Stage.SECOND_ROUND])
+
+    def _tasks(self, own: ColumnElement[bool]) -> dict[Stage, list[Task]]:
         current = (SheetVersion.trial_id == TrialRow.id) & (SheetVersion.version == TrialRow.sheet_version)
         assignments = select(Assignment, SheetVersion.curve.is_not(None)).join(Assignment.trial)
         assignments = (
