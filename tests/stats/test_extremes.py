@@ -70,3 +70,14 @@ def test_agreement_on_3000_balanced_trials_equals_the_analysis_of_variance():
     icc, *limits = intraclass_correlation(table.ravel(), *np.indices(table.shape).reshape(2, -1), seed=1)
     assert icc == pytest.approx((between - within) / (between + 3 * within), abs=1e-5)
     assert limits == pytest.approx(sorted((ratios[1:] - 1) / (ratios[1:] + 3)), abs=0.003)
+
+
+@pytest.mark.filterwarnings("error")
+def test_precise_trials_that_disagree_far_beyond_taus_bound_pool_to_their_plain_mean():
+    random = np.random.default_rng(1)
+    estimates = random.normal(50, 100, 250)
+    solution = solve(Case([(estimate, 0.0001) for estimate in estimates]).problem())
+    # Tau sits at its bound of 2, which swamps every standard error.
+    expected = estimates.mean() + np.array([0, -1.96, 1.96]) * 2 / 250**0.5
+    assert solution.converged
+    assert solution.posterior.effect[0] == pytest.approx(expected, abs=0.002)

@@ -52,8 +52,9 @@ def solve(problem: Problem) -> Solution:
             start, stop = np.clip(np.concatenate(rewindow(posterior.tau_logs.T, *span, drop=19)), *support)
             grid = regrid(problem, grid, start, stop, rows, grid.columns)
         else:
-            few_taus, few_effects = (error[0] > 1 for error in posterior.errors)
-            few_taus |= posterior.prediction_error > 0.5
+            # Written so that an error which is not a number counts as too large.
+            few_taus, few_effects = (not error[0] <= 1 for error in posterior.errors)
+            few_taus |= not posterior.prediction_error <= 0.5
             if not (few_taus or few_effects):
                 # Trials of no events against all events reward a large tau, and can outweigh a heavy tail.
                 cut_short = problem.tau_prior.family != "uniform" and posterior.tau_logs[0, -1] > -9

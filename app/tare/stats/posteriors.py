@@ -39,7 +39,7 @@ class Posteriors:
         # pooled effect but not in an outlying trial's, so part of the density is applied at the rows instead.
         at_rows = marginal + grid.log_priors[0] - highest
         weights = (self.tau_density ** (1 - _DAMPING) * _simpson(across.shape[-1])) @ across.mT
-        weights *= np.exp(_DAMPING * np.minimum(at_rows, 50))
+        weights *= np.exp(_DAMPING * at_rows.clip(-1000, 50))
         self.weights = weights / weights.sum(axis=-1, keepdims=True)
 
     @cached_property
