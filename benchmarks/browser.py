@@ -11,8 +11,12 @@ from sqlalchemy import select, update
 from benchmarks import inputs
 from benchmarks.measuring import Row, duration, timed, within
 from tare.accounts.access import STAFF_COOKIE
+from tare.audit.service import Actor
 from tare.cli.server import open_database
+from tare.domain.opinions import Strategy
+from tare.elicitation.answers import set_exclusion
 from tare.elicitation.assessors import ASSESSOR_COOKIE
+from tare.elicitation.models import Answer
 from tare.jobs.models import Job, JobState
 from tare.sampling.toolchain import precompile
 from tare.settings import Settings
@@ -55,6 +59,15 @@ def _fetch(client, crowd, name):
     client.get(url, headers=crowd.headers[who], follow_redirects=False).raise_for_status()
 
 
+def _exclude_the_latest_plain_answer(site):
+    with site.database.writing() as db:
+        plain = select(Answer).join(Answer.assignment).filter_by(strategy=Strategy.PLAIN)
+        answer = db.scalar(plain.order_by(Answer.id.desc()).limit(1))
+        set_exclusion(
+            Actor(db, "Benchmark", review_id=answer.assignment.assessor.review_id), answer, "A test"
+        )
+
+
 def pages(bench):
     """Each page is timed on its first view of a review, and then as the median of later views."""
     trials, assessors, reviews = bench.size((300, 50, 500), (9, 4, 2))
@@ -70,6 +83,8 @@ def pages(bench):
                 for name in crowd.pages
                 for fetch in [partial(_fetch, client, crowd, name)]
             }
+            _exclude_the_latest_plain_answer(site)
+            outdated = timed(_fetch, client, large, "Results: summary")[1]
         counts = [queries_for(site, crowd) for crowd in (small, large)]
     for name, (who, _) in large.pages.items():
         first, later = times[True, name]
@@ -80,6 +95,7 @@ def pages(bench):
     slow = [name for name in large.pages if times[True, name][0] >= _PAGE_LIMIT]
     figure = f"{len(large.pages) - len(slow)} of {len(large.pages)} pages are within the limit"
     yield Row("First views of the large review", "Browser, API", figure, "", limit, not slow)
+    yield within("Results: summary, first view after an answer changes", "Browser", outdated, _PAGE_LIMIT)
     grown = [name for name, count in counts[1].items() if count > counts[0][name]]
     figure = f"at most {max(counts[1].values())}; more in the large review: {', '.join(grown) or 'none'}"
     yield Row("Queries for a page", "Browser, API", figure, "", "constant", not grown)

@@ -76,10 +76,10 @@ def analysis(bench):
     work = f"Warm `tare.analyse` from files: six posteriors and three ICCs, {trials} trials"
     yield against(work, seconds, f"JAGS, six fits of {draws:,} draws", taken, 200)
     yield within("The same", "Python", seconds, 0.05)
-    for size in bench.size((25, 300), (6,)):
+    for size in bench.size((25, 300, 3000), (6,)):
         snapshot = inputs.snapshot(bench.seed, size)
         checks = bench.median(partial(robustness, snapshot, fit(snapshot)), 3 if size < 100 else 1)
-        yield within(f"Every robustness check, {size} trials", "Python", checks)
+        yield within(f"Every robustness check, {size:,} trials", "Python", checks)
         yield within(
-            f"Bias thresholds, {size} trials", "Python", bench.median(partial(thresholds, snapshot), 1)
+            f"Bias thresholds, {size:,} trials", "Python", bench.median(partial(thresholds, snapshot), 1)
         )
