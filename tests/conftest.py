@@ -6,6 +6,9 @@ from hypothesis import settings
 # Tests run in parallel, and small matrices gain nothing from threads.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# Tests start Tare many times, and each start would otherwise compile it afresh.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # Each web test builds an app, and collecting after every few hundred objects would double the cost.
 gc.set_threshold(50_000)
 

@@ -3,7 +3,7 @@
 import resource
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 import psutil
 import pytest
 from sqlalchemy import select, text
@@ -42,7 +42,7 @@ def test_an_answer_that_races_a_lock_is_either_in_the_run_or_refused(site, setti
     cookies = {STAFF_COOKIE: site.token_for("facilitator")}
     with (
         serving(settings, "--no-worker", "--processes", "2") as web,
-        httpx.Client(base_url=settings.public_url, cookies=cookies, timeout=60) as facilitator,
+        httpx2.Client(base_url=settings.public_url, cookies=cookies, timeout=60) as facilitator,
     ):
         (second,) = wait_for(psutil.Process(web.pid).children)
         wait_for(lambda: takes_a_request(second, settings))
@@ -70,7 +70,7 @@ def test_an_answer_that_races_a_lock_is_either_in_the_run_or_refused(site, setti
 
 
 def takes_a_request(process, settings):
-    with httpx.Client() as client:
+    with httpx2.Client() as client:
         client.get(f"{settings.public_url}/healthz")
         return any(c.laddr.port == settings.port and c.raddr for c in process.net_connections("tcp"))
 
@@ -103,7 +103,7 @@ def failing_commits(database):
 
 def test_a_write_that_fails_at_the_last_moment_says_not_saved_and_can_be_tried_again(site, settings):
     _, (assessor,) = open_workshop(site, 1)
-    with serving(settings, "--no-worker") as web, httpx.Client(base_url=settings.public_url) as client:
+    with serving(settings, "--no-worker") as web, httpx2.Client(base_url=settings.public_url) as client:
         assert client.post(**assessor.answer(0, "Before")).json() == {"saved": True}
         with full_disk(web) if site.database.is_sqlite else failing_commits(site.database):
             refused = client.post(**assessor.answer(0, "During"))
@@ -129,7 +129,7 @@ def test_the_web_app_and_its_worker_carry_on_after_the_database_restarts(site, s
 
     # With no sweep in time to help, a run finishes only if the queue has recovered. Stan is not needed.
     no_help = {"TARE_JOB_STALE_SECONDS": "600", "TARE_CACHE_DIR": __file__ + "/none", "CMDSTAN": ""}
-    with serving(settings, **no_help), httpx.Client(base_url=settings.public_url, cookies=cookies) as client:
+    with serving(settings, **no_help), httpx2.Client(base_url=settings.public_url, cookies=cookies) as client:
         run_to_its_figures()
         with storm(settings.public_url, panel) as sent:
             wait_for(lambda: len(sent) > 20)

@@ -9,7 +9,7 @@ import sysconfig
 import venv
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.support.live import is_up, wait_for
@@ -64,10 +64,10 @@ def test_an_installed_tare_serves_the_demo_and_checks_it_with_stan(how, tmp_path
             url = re.search(r"http://[\d.:]+\d", printed)[0]
             wait_for(lambda: is_up(url))
             for email, password in re.findall(r"(\S+@\S+) +password (\S+)", printed):
-                client = httpx.Client(base_url=url, follow_redirects=True, timeout=60)
+                client = httpx2.Client(base_url=url, follow_redirects=True, timeout=60)
                 home = client.post("/sign-in", data={"email": email, "password": password})
                 assert "Antibiotics for sore throat" in home.text
-            assert "Welcome, Visitor" in httpx.get(re.search(r"\S+/join/\S+", printed)[0]).text
+            assert "Welcome, Visitor" in httpx2.get(re.search(r"\S+/join/\S+", printed)[0]).text
             assert client.get("/static/tare.css").is_success
             assert client.get("/help/methods").is_success
 

@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tare.cli.server import open_database
@@ -49,7 +49,7 @@ def server(tmp_path_factory):
 
 def get(server, path):
     headers = {"Authorization": f"Bearer {server['TARE_TOKEN']}"}
-    return httpx.get(f"{server['TARE_URL']}/api/v1{path}", headers=headers, timeout=60).json()
+    return httpx2.get(f"{server['TARE_URL']}/api/v1{path}", headers=headers, timeout=60).json()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import sqlite3
 import stat
 from contextlib import closing
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
@@ -47,7 +47,7 @@ def test_backup_and_restore_during_a_storm_of_saves_lose_no_acknowledged_answer(
         before_restore = more_saves()
         assert tare("restore", backup, "--replace").status == 0
         more_saves()
-        assert httpx.get(f"{settings.public_url}/healthz").is_success
+        assert httpx2.get(f"{settings.public_url}/healthz").is_success
     (kept,) = settings.data.glob("before-restore-*.sqlite")
     backed_up, replaced, now = rationales_in(backup), rationales_in(kept), set(stored(site.database))
     assert before_backup <= backed_up <= now

@@ -10,7 +10,7 @@ import sys
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 from sqlalchemy import select
 
@@ -118,7 +118,7 @@ def test_the_services_work_together_behind_https_sharing_only_the_database(postg
         wait_for(lambda: is_up(f"http://127.0.0.1:{web_port}"))
         headers = {"Origin": origin}
         browser = stack.enter_context(
-            httpx.Client(base_url=origin, verify=trusted, headers=headers, timeout=60)
+            httpx2.Client(base_url=origin, verify=trusted, headers=headers, timeout=60)
         )
         signed_in = browser.post(
             link, data={"name": "First", "email": "first@example.org", "password": PASSWORD}

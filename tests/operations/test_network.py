@@ -4,7 +4,7 @@ import re
 import socket
 from types import SimpleNamespace
 
-import httpx
+import httpx2
 import psutil
 import pytest
 
@@ -54,7 +54,7 @@ def test_a_new_server_prints_a_working_set_up_link_and_logs_no_secret(tmp_path, 
     with tare_process(settings, "serve", "--host", "127.0.0.2", "--no-worker") as server:
         link = link_in("".join(server.stdout.readline() for _ in range(3)))
         origin = f"http://127.0.0.2:{settings.port}"
-        with httpx.Client(
+        with httpx2.Client(
             base_url=origin, headers={"Origin": origin}, follow_redirects=True, timeout=60
         ) as client:
             details = {"name": "First", "email": "first@example.org", "password": PASSWORD}

@@ -1,4 +1,4 @@
-"""Real, empty databases: SQLite in a folder, and PostgreSQL from a server that the tests start."""
+"""Real databases: SQLite in a folder, and PostgreSQL from a server that the tests start."""
 
 import os
 import shutil
@@ -51,10 +51,11 @@ class Postgres:
     def url(self, name):
         return f"postgresql://tare@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, like="template1"):
+        """`like` is the URL of a database to copy."""
         name = f"tare_{uuid.uuid4().hex}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} TEMPLATE {like.rpartition('/')[2]}")
         return self.url(name)
 
     def drop(self, url):

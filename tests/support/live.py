@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import ssl
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 
-import httpx
+import httpx2
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
@@ -29,8 +30,9 @@ def wait_for(condition, seconds=60):
 
 def is_up(url):
     try:
-        return httpx.get(f"{url}/healthz").is_success
-    except httpx.TransportError:
+        # Loading the trusted certificates for each try would take a core from the server that is starting.
+        return httpx2.get(f"{url}/healthz", verify=ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)).is_success
+    except httpx2.TransportError:
         return False
 
 

@@ -6,7 +6,7 @@ from collections import namedtuple
 from contextlib import contextmanager
 from itertools import count
 
-import httpx
+import httpx2
 import psutil
 import pytest
 from sqlalchemy import select
@@ -41,12 +41,12 @@ def storm(url, panel):
     sent, over = [], threading.Event()
 
     def keep_saving(panellist):
-        with httpx.Client(base_url=url, timeout=60) as client:
+        with httpx2.Client(base_url=url, timeout=60) as client:
             for number in count():
                 rationale = f"{panellist.pseudonym} save {number}"
                 try:
                     status = client.post(**panellist.answer(number, rationale)).status_code
-                except httpx.TransportError:
+                except httpx2.TransportError:
                     status = None
                 sent.append(Sent(panellist, number, rationale, status))
                 if status is None or over.is_set():

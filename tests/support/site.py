@@ -3,6 +3,7 @@
 import html
 import re
 from contextlib import contextmanager
+from unittest.mock import patch
 
 from fastapi.testclient import TestClient
 from sqlalchemy import select
@@ -54,9 +55,15 @@ def text_of(response):
 
 
 class Site:
+    # Working the routes out takes longer than most tests, and they hold no state, so every site shares them.
+    _routes = None
+
     def __init__(self, database):
         self.database = database
-        self.app = create_app(database)
+        Site._routes = Site._routes or create_app(database).routes
+        with patch("tare.web.app.require_rules"):
+            self.app = create_app(database)
+        self.app.routes[:] = Site._routes
 
     def visitor(self):
         return TestClient(self.app, base_url=self.database.settings.public_url)
