@@ -41,7 +41,7 @@ def fit_evidence(
     else:
         _print_fit(fit)
     if not fit.diagnostics.reliable:
-        # The file holds figures alone, so it would pass for a sound fit.
+        # No warning would make such figures fit to use.
         raise StanError("No evidence was written, because the fit is unreliable. Try another --seed.")
     target.write_bytes(evidence_csv(fit.evidence))
     typer.echo(f"Wrote {target}. Give it to `tare analyse` as --evidence.", err=True)

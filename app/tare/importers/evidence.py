@@ -5,12 +5,14 @@ from pathlib import PurePath
 from tare.domain.base import Normal
 from tare.domain.evidence import Evidence, ProfileEvidence
 from tare.domain.judgements import PROFILE_DOMAINS, PROFILES_AT_RISK, Profile, Risk
+from tare.domain.measures import Measure
 from tare.errors import InputError
+from tare.importers.effect_names import measure_named
 from tare.importers.files import File
 from tare.importers.grids import Line
 from tare.importers.items import risk_of
 from tare.importers.numbers import NumberReader
-from tare.importers.tables import CellError, Problems, number_in, read_table
+from tare.importers.tables import CellError, Problems, Table, number_in, read_table
 from tare.importers.text import is_blank, quoted
 
 _COLUMNS = {
@@ -20,6 +22,9 @@ _COLUMNS = {
     "mean": (),
     "sd": ("standard deviation",),
     "average_sd": (),
+    "measure": ("effect measure",),
+    "source": (),
+    "assumptions": (),
 }
 
 
@@ -52,9 +57,28 @@ def read_evidence(file: File) -> Evidence:
     return Evidence(
         name=PurePath(file.name).stem,
         title=PurePath(file.name).stem,
-        source=f"The file {file.name}.",
+        source=_text(table, columns.get("source")) or f"The file {file.name}.",
+        assumptions=_text(table, columns.get("assumptions")),
+        measure=_measure(table, columns.get("measure")),
         profiles=tuple(rows[profile][1] for profile in PROFILES_AT_RISK),
     )
+
+
+def _text(table: Table, column: int | None) -> str:
+    """It may stand in any row, since rows can be sorted, or be repeated in all."""
+    cells = (line.cell(column) for line in table.lines)
+    return " ".join(dict.fromkeys(cell for cell in cells if not is_blank(cell)))
+
+
+def _measure(table: Table, column: int | None) -> Measure | None:
+    names = [name for line in table.lines if not is_blank(name := line.cell(column))]
+    measures = {measure_named(name) for name in names}
+    if None in measures or len(measures) > 1:
+        raise InputError(
+            f"{table.name}: the measure column holds {quoted(_text(table, column))}. "
+            "Name one measure, such as odds_ratio or mean_difference, or leave it blank."
+        )
+    return next(iter(measures), None)
 
 
 def _at_risk(line: Line, column: int) -> bool:

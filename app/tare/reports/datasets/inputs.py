@@ -114,6 +114,9 @@ def evidence_dataset(evidence: Evidence) -> Dataset:
         "mean": f"The mean bias in a new trial with this profile. {BIAS_SCALE}",
         "sd": "The SD of that bias.",
         "average_sd": "The standard error of the average bias alone, where the source gives it.",
+        "measure": "The effect measure that the bias is about. Blank if it is the analysis's own.",
+        "source": "In the first row, where the figures come from.",
+        "assumptions": "In the first row, what the figures assume, with any warning about them.",
     }
     rows = [
         (
@@ -121,8 +124,10 @@ def evidence_dataset(evidence: Evidence) -> Dataset:
             row.curve.mean,
             row.curve.sd,
             row.average_sd,
+            evidence.measure and evidence.measure.value,
+            *((None, None) if number else (evidence.source, evidence.assumptions)),
         )
-        for row in evidence.profiles
+        for number, row in enumerate(evidence.profiles)
     ]
     return Dataset(
         "evidence", f"A row for each profile at risk, from {evidence.title or evidence.name}.", columns, rows

@@ -1,0 +1,49 @@
+"""What an evidence file says about itself reaches the analysis that uses it."""
+
+import pytest
+
+import tare
+from tare.domain.measures import Measure
+from tare.importers.evidence import read_evidence
+from tare.importers.files import File
+from tare.pipeline.evidence import BUILT_IN
+from tare.reports.datasets import evidence_csv
+from tests.support.imports import TABLE
+
+ABOUT = {"source": "=Our own, “fitted”; 2026.", "assumptions": "The collection is too thin, in 3 ways."}
+OWN = BUILT_IN["robes-all"].model_copy(update=ABOUT)
+
+
+def analysed(folder, table, evidence, **settings):
+    (folder / "trials.csv").write_text(table, encoding="utf-8")
+    (folder / "own.csv").write_bytes(evidence_csv(OWN))
+    return tare.analyse(folder / "trials.csv", event="harmful", evidence=evidence, **settings)
+
+
+@pytest.mark.parametrize("measure", [None, *Measure])
+def test_the_measure_source_and_assumptions_are_read_back_from_rows_in_any_order(measure):
+    heading, *rows = evidence_csv(OWN.model_copy(update={"measure": measure})).splitlines()
+    read = read_evidence(File("own.csv", b"\n".join([heading, *rows[::-1]])))
+    assert read.model_dump(include={"measure", *ABOUT}) == {"measure": measure, **ABOUT}
+
+
+@pytest.mark.parametrize("name", [b"risk ratio", b"odds"])
+def test_a_second_or_unknown_measure_is_refused(name):
+    with pytest.raises(tare.InputError, match="Name one measure"):
+        read_evidence(File("own.csv", evidence_csv(OWN).replace(b"odds_ratio", name, 1)))
+
+
+def test_an_analysis_repeats_what_a_users_own_evidence_assumes(tmp_path):
+    for evidence in (tmp_path / "own.csv", OWN):
+        assert analysed(tmp_path, TABLE, evidence).notes[-1].endswith(ABOUT["assumptions"])
+    assert "About the evidence" not in " ".join(analysed(tmp_path, TABLE, "robes-all").notes)
+
+
+def test_a_file_about_odds_ratios_adjusts_no_difference(tmp_path):
+    table = (
+        "study,smd,se,sequence_generation,allocation_concealment,blinding\n"
+        "Alder,-0.4,0.2,high,low,low\nBirch,-0.2,0.1,low,low,low"
+    )
+    result = analysed(tmp_path, table, tmp_path / "own.csv", design="randomised")
+    assert list(result.results) == ["unadjusted"]
+    assert "is about odds ratios" in result.model_dump_json()
