@@ -164,17 +164,6 @@ def test_robustness_is_added_on_request(trials):
     assert tare.analyse(trials, event="harmful", evidence="robes-all", robustness=True).robustness.thresholds
 
 
-@pytest.mark.stan
-def test_the_pack_holds_inputs_that_give_the_same_result(command, trials, tmp_path):
-    _, out, _ = command(
-        trials, "--event", "harmful", "--evidence", "robes-all", "--json", "--out", tmp_path / "pack"
-    )
-    data = tmp_path / "pack" / "data"
-    again = tare.analyse(data / "trials.csv", event="harmful", evidence=data / "evidence.csv")
-    assert again.to_dict()["results"] == json.loads(out)["results"]
-    assert len((data / "draws.csv").read_text().splitlines()) == 1 + 2 * 4000
-
-
 def test_a_pack_is_written_without_draws_when_stan_cannot_be_set_up(trials, tmp_path, monkeypatch):
     monkeypatch.setenv("TARE_CACHE_DIR", str(trials / "cache"))
     result = tare.analyse(trials, event="harmful", out=tmp_path / "pack")

@@ -1,51 +1,295 @@
-"""Runs the analyses that the README and the manual show, on real files under the names that they use."""
+"""Runs every `tare` command and Python example that the README and the manual show."""
 
+import json
 import re
-import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
+import httpx2
 import pytest
+import typer
 
+from tare import analyse, cli
+from tare.jobs.presence import hosts_at_work, report_in
+from tare.reports.pack import pack_files, zipped
+from tare.sampling.toolchain import is_ready, precompile
+from tare.settings import Settings
+from tests.support import manual, runs
+from tests.support.contents import every_row
+from tests.support.imports import TABLE
+from tests.support.live import is_up, tare_process, wait_for
+from tests.support.processes import tare
 from tests.support.shared import expected, shared_path
+from tests.support.staff import NEW_PASSWORD, link_in
 
-PROJECT = Path(__file__).parents[2]
-TEXT = "\n".join(page.read_text() for page in (PROJECT / "README.md", *sorted(PROJECT.glob("docs/*.md"))))
-COMMANDS = sorted(set(re.findall(r"^ {4}tare (analyse [a-z].*)$", TEXT, re.MULTILINE)))
-FILES = {
+__all__ = ["tare"]
+
+COMMANDS = typer.main.get_command(cli.app).commands
+SHOWN = {line for page in manual.PAGES for line in manual.command_lines(page.read_text())}
+SORE_THROAT = {
     "review.rm5": "files/rm5/antibiotics-for-sore-throat.rm5",
     "trials.csv": "reference/sore-throat/trials.csv",
     "opinions.csv": "reference/sore-throat/opinions.csv",
+    "my-evidence.csv": "reference/evidence-robes-subjective.csv",
+}
+FILE_FOR = {
+    "analyse": "trials.csv",
+    "fit-evidence": "collection.csv",
+    "backup": "tare-monday.sqlite",
+    "restore": "tare-monday.sqlite",
+    "export": "sore-throat.tare.zip",
+    "import": "sore-throat.tare.zip",
+}
+STAND_INS = {
+    "PACK": "pack.zip",
+    "REVIEW": "3",
+    "EMAIL": "you@example.org",
+    "[PART]...": "database",
 }
 
 
+def value_of(flag, line, default=None):
+    return line[line.index(flag) + 1] if flag in line else default
+
+
+def filled_in(words):
+    stand_ins = STAND_INS | {"FILE": FILE_FOR.get(words[0])}
+    if "--host" in words:
+        # A test's server stays on loopback.
+        stand_ins[value_of("--host", words)] = "127.0.0.2"
+    for name in COMMANDS if words[0] == "COMMAND" else words[:1]:
+        yield name, *(stand_ins.get(word, word) for word in words[1:])
+
+
+def only_names_a_command(words, inline):
+    """As in "`tare analyse --json` prints it", which gives no file."""
+    if not inline or words[0] not in COMMANDS:
+        return False
+    needs_more = any(each.required for each in COMMANDS[words[0]].params)
+    return needs_more and all(word.startswith("--") for word in words[1:2])
+
+
+MENTIONS = sorted({words for words, inline in SHOWN if only_names_a_command(words, inline)})
+LINES = {line for each in SHOWN if not only_names_a_command(*each) for line in filled_in(each[0])}
+taken = set()
+
+
+def each_line(*names, where=lambda line: True):
+    """Gives a test the lines for these commands that no earlier test has taken."""
+    lines = sorted(line for line in LINES - taken if (not names or line[0] in names) and where(line))
+    assert lines, f"the manual no longer shows {names}"
+    taken.update(lines)
+    return pytest.mark.parametrize("line", lines, ids=" ".join)
+
+
+@pytest.fixture
+def engine():
+    return "sqlite"
+
+
 @pytest.fixture(autouse=True)
-def in_a_folder_of_examples(tmp_path, monkeypatch):
-    for name, source in FILES.items():
-        shutil.copyfile(shared_path(source), tmp_path / name)
+def in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("command", [command for command in COMMANDS if "--out " not in command])
-def test_a_command_in_the_manual_prints_the_sore_throat_result(command):
-    printed = subprocess.check_output([sys.executable, "-m", "tare", *shlex.split(command)], text=True)
-    assert "0.37 (0.22 to 0.61)" in printed
+@pytest.fixture
+def sore_throat():
+    for name, source in SORE_THROAT.items():
+        shutil.copyfile(shared_path(source), name)
+
+
+@pytest.fixture
+def few_trials():
+    """For the slow examples."""
+    Path("trials.csv").write_text(TABLE, encoding="utf-8")
+    Path("opinions.csv").write_text("assessor,study,strategy,lower,upper\nS01,Alder 2001,plain,0.6,0.9\n")
+
+
+@pytest.fixture
+def succeeds(tare):
+    def run(*line, **options):
+        status, text = tare(*line, **options)
+        assert status == 0, text
+        return text
+
+    return run
+
+
+@pytest.fixture
+def three_reviews(site):
+    for title in ("First", "Second", "Sore throat"):
+        site.review(owner="you", title=title)
+
+
+@each_line(where=lambda line: "--help" in line)
+def test_help_describes_the_command(line, succeeds):
+    assert succeeds(*line).startswith(" ".join(["Usage: tare", *line[:-1]]))
+
+
+@pytest.mark.parametrize("words", MENTIONS, ids=" ".join)
+def test_a_command_that_is_only_named_takes_the_flags_shown(words, succeeds):
+    # The last word is either a flag's missing value or the missing file, and --help stops before any work.
+    assert succeeds(*words, "something", "--help").startswith(f"Usage: tare {words[0]}")
 
 
 @pytest.mark.stan
-def test_the_manuals_pack_can_be_reproduced():
-    command = next(command for command in COMMANDS if "--out pack" in command)
-    for arguments in (shlex.split(command), ["reproduce", "pack", "--skip-stan"]):
-        subprocess.run([sys.executable, "-m", "tare", *arguments], check=True, capture_output=True)
-    assert Path("pack/report.docx").exists()
-
-
-def test_the_readmes_python_example_gives_method_3():
-    *steps, last = re.search(r"```python\n(.*?)\n```", TEXT, re.DOTALL)[1].splitlines()
-    names = {}
-    exec("\n".join(steps), names)
-    assert eval(last, names) == pytest.approx(
-        expected("sore-throat")["results"]["method3"]["effect"], rel=0.002
+@each_line("analyse", where=lambda line: "--out" in line)
+def test_a_pack_has_stans_draws_and_inputs_that_give_the_same_result(line, few_trials, succeeds):
+    succeeds(*line)
+    pack = Path(value_of("--out", line))
+    inputs = {name: pack / f"data/{name}.csv" for name in ("evidence", "opinions")}
+    again = analyse(pack / "data/trials.csv", event="harmful", **inputs).to_dict()["results"]
+    first = analyse(
+        "trials.csv", event="harmful", evidence=value_of("--evidence", line), opinions="opinions.csv"
     )
+    assert again == first.to_dict()["results"]
+    assert len((pack / "data/draws.csv").read_text().splitlines()) == 1 + len(again) * 4000
+    assert "reproduces, with no differences" in succeeds("reproduce", pack, "--skip-stan")
+
+
+@each_line("analyse")
+def test_an_analysis_prints_the_sore_throat_result(line, sore_throat, succeeds):
+    printed = succeeds(*line)
+    assert "0.37 (0.22 to 0.61)" in printed
+    assert ("0.40 (0.24 to 0.66)" in printed) == ("--evidence" in line)
+
+
+@each_line("reproduce")
+def test_a_pack_reproduces(line, succeeds):
+    Path(line[1]).write_bytes(zipped(pack_files(*runs.run("two"))))
+    assert "reproduces, with no differences" in succeeds(*line)
+
+
+@pytest.mark.stan
+@each_line("fit-evidence")
+def test_evidence_is_fitted_and_an_analysis_repeats_that_it_is_thin(line, few_trials, succeeds):
+    heading, *rows = TABLE.splitlines()
+    rows = [f"{title},harmful,Subjective,{row}" for title in "ABC" for row in rows]
+    collection = "\n".join([f"meta_analysis,event,outcome_type,{heading}", *rows])
+    Path(line[1]).write_text(collection, encoding="utf-8")
+    written = re.search(r"Wrote (\S+)\. ", succeeds(*line))[1]
+    assert written == value_of("--out", line, "collection-evidence.csv")
+    analysis = ("analyse", "trials.csv", "--event", "harmful", "--evidence", written)
+    warning = "too thin to estimate the bias from blinding"
+    assert warning in succeeds(*analysis)
+    assert warning in " ".join(json.loads(succeeds(*analysis, "--json"))["notes"])
+
+
+@each_line("serve", "demo")
+def test_a_server_answers_at_the_address_that_it_prints(line, settings):
+    # Stan has tests of its own, and is made to fail at once here.
+    with tare_process(settings, *line, TARE_CACHE_DIR=f"{__file__}/none") as server:
+        url = f"http://{value_of('--host', line, '127.0.0.1')}:{settings.port}"
+        assert f" is at {url}" in server.stdout.readline()
+        wait_for(lambda: is_up(url))
+        way_in = next(filter(None, (re.search(r"\S+/(welcome|join)/\S+", text) for text in server.stdout)))
+        assert httpx2.get(way_in[0], timeout=60).is_success
+
+
+@each_line("worker")
+def test_a_worker_reports_for_work(line, database):
+    def at_work():
+        with database.reading() as db:
+            return hosts_at_work(db)
+
+    with tare_process(database.settings, *line) as worker:
+        wait_for(at_work)
+        assert worker.poll() is None
+
+
+@pytest.mark.stan
+@each_line("precompile")
+def test_stan_is_set_up(line, succeeds):
+    assert "Stan is ready" in succeeds(*line)
+    assert is_ready()
+
+
+@pytest.mark.stan
+@each_line("doctor")
+def test_the_doctor_passes_a_sound_server(line, database, succeeds):
+    precompile()
+    report_in(database)
+    printed = succeeds(*line)
+    assert re.findall(r"^ok +(\w+)", printed, re.MULTILINE) == list(
+        line[1:] or ["database", "worker", "stan"]
+    )
+    assert ("agreed with the exact answer" in printed) == ("stan" in line or len(line) == 1)
+
+
+@each_line("administrator")
+def test_an_administrators_link_leads_in(line, site, succeeds):
+    browser = site.visitor()
+    browser.post(link_in(succeeds(*line)), data={"name": "You", "password": NEW_PASSWORD})
+    assert browser.get("/admin", follow_redirects=False).status_code == 200
+
+
+@each_line("backup")
+def test_a_backup_is_made(line, three_reviews, succeeds, tmp_path):
+    succeeds(*line)
+    assert "Restored 3 reviews" in succeeds("restore", line[1], on=Settings(data=tmp_path / "new"))
+
+
+@each_line("restore")
+def test_a_backup_is_restored(line, site, three_reviews, succeeds, tmp_path):
+    succeeds("backup", line[1])
+    site.review(title="Made since")
+    target = site.database.settings if "--replace" in line else Settings(data=tmp_path / "new")
+    assert "Restored 3 reviews" in succeeds(*line, on=target)
+    assert len(every_row(site.database)["reviews"]) == (3 if "--replace" in line else 4)
+
+
+@each_line("export")
+def test_a_review_is_exported(line, three_reviews, succeeds):
+    succeeds(*line)
+    assert "“Sore throat” as /reviews/4" in succeeds("import", line[2], "--facilitator", "you@example.org")
+
+
+@each_line("import")
+def test_a_review_is_imported(line, site, three_reviews, succeeds):
+    succeeds("export", 3, line[1])
+    succeeds(*line)
+    assert "Sore throat" in site.client("you").get("/reviews/4/team").text
+
+
+def test_every_line_has_a_test():
+    assert taken == LINES
+
+
+def test_lines_are_found_wherever_a_page_may_show_them():
+    page = (
+        "| a |\n|---|\n| `tare one` |\n\nRun `docker compose exec web tare\ntwo` or `tare.analyse`.\n\n"
+        "    tare three 'a b'  # why\n\n```sh\ncd x && tare four \\\n  --flag > out\n```"
+    )
+    assert list(manual.command_lines(page)) == [
+        (("one",), True),
+        (("two",), True),
+        (("three", "a b"), False),
+        (("four", "--flag"), False),
+    ]
+
+
+def run_python(page):
+    (code,) = (code for name, code in manual.blocks("python") if name == page)
+    names = {}
+    exec(code, names)
+    return names
+
+
+@pytest.mark.parametrize(("page", "method"), [("README.md", "method3"), ("command-line.md", "method1")])
+def test_a_python_example_gives_the_sore_throat_result(page, method, sore_throat):
+    assert run_python(page)["result"].to_dict()["results"][method]["effect"] == pytest.approx(
+        expected("sore-throat")["results"][method]["effect"], rel=0.002
+    )
+
+
+@pytest.mark.stan
+def test_the_python_example_of_the_mixture_uses_its_priors(few_trials, capsys):
+    names = run_python("stan-models.md")
+    assert names["mixture"].options == names["priors"]
+    assert "works against the treatment" in capsys.readouterr().out
+
+
+def test_every_python_example_has_a_test():
+    """The API's is with the API's tests."""
+    pages = ["README.md", "api.md", "command-line.md", "stan-models.md"]
+    assert [name for name, _ in manual.blocks("python")] == pages

@@ -8,7 +8,6 @@ import typer
 from tare import cli
 from tare.audit.models import Action
 from tare.jobs.presence import report_in
-from tare.sampling.toolchain import precompile
 from tare.settings import Settings
 from tests.support.databases import free_port
 from tests.support.processes import stored
@@ -107,10 +106,3 @@ def test_the_doctor_tells_what_works_from_what_does_not(database, settings, tare
     checked = tare("doctor", "database", "mail")
     assert findings(checked) == (1, {"database": "FAILED", "mail": "FAILED"})
     assert "a-password" not in checked.text
-
-
-@one_engine
-@pytest.mark.stan
-def test_the_doctor_really_samples_with_stan(tare):
-    precompile()
-    assert "agreed with the exact answer" in tare("doctor", "stan").text
