@@ -8,6 +8,7 @@ from tare.pipeline.fit import fit
 from tare.results.stored import changes_since
 from tests.support.reference import reference_snapshot
 from tests.support.site import made_up_meta_analysis, text_of
+from tests.support.staff import PASSWORD, link_in
 
 
 def test_a_new_review_belongs_to_whoever_started_it(site):
@@ -72,3 +73,12 @@ def test_only_an_administrator_makes_an_account_by_adding_a_member(site):
         "/welcome/"
         in administrator.post(f"{site.review(owner='administrator').url}/team", data=newcomer).text
     )
+
+
+def test_an_invited_member_gives_their_name_with_their_first_password(site):
+    administrator, newcomer = site.client("administrator", is_admin=True), site.visitor()
+    team = f"{site.review(owner='administrator').url}/team"
+    link = link_in(administrator.post(team, data={"email": "new@example.org", "role": "analyst"}).text)
+    assert "Your name" in text_of(newcomer.get(link))
+    newcomer.post(link, data={"name": "Test analyst", "password": PASSWORD})
+    assert "Test analyst new@example.org" in text_of(administrator.get(team))

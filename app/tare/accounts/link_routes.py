@@ -13,7 +13,7 @@ from tare.audit.service import Actor
 from tare.db.engine import Database
 from tare.errors import InputError
 from tare.web.context import Config, Db
-from tare.web.forms import Posted
+from tare.web.forms import Form, Posted
 from tare.web.rules import PUBLIC
 from tare.web.templating import page, redirect
 
@@ -27,7 +27,8 @@ _MAILS_ALLOWED = 3
 @router.get("/welcome/{token}")
 def password_form(request: Request, db: Db, token: str) -> Response:
     link = service.find_link(db, token)
-    return page(request, "accounts/welcome.html", link=link, status=200 if link else 404)
+    form = Form({"name": link.user.name if link and link.user else ""})
+    return page(request, "accounts/welcome.html", link=link, form=form, status=200 if link else 404)
 
 
 @router.post("/welcome/{token}")
@@ -36,7 +37,9 @@ def choose_password(request: Request, db: Db, form: Posted, token: str) -> Respo
     if not link:
         return page(request, "accounts/welcome.html", link=None, status=404)
     if user := link.user:
-        name, email = user.name, user.email
+        # A newcomer's name is somebody else's guess until they have seen it.
+        name = user.name if user.password_hash else form.text("name") or user.name
+        email = user.email
     else:
         name, email = form.text("name", "Enter your name."), form.email("email", "Enter your email address.")
         if service.find_user(db, email):
@@ -55,6 +58,7 @@ def choose_password(request: Request, db: Db, form: Posted, token: str) -> Respo
         return page(request, "accounts/welcome.html", link=None, status=404)
     db.delete(link)
     user = user or service.create_user(db, email, name, is_admin=True)
+    service.rename(db, user, name)
     service.set_password(db, user, password_hash)
     return start_sign_in(request, redirect("/"), db, user)
 

@@ -27,8 +27,7 @@ def rename(request: Request, db: Db, user: Staff, form: Posted) -> Response:
     name = form.text("name", "Enter your name.")
     if not form.valid:
         return _account_page(request, db, user, form)
-    service.acting(db, user).record(Action.ACCOUNT_CHANGED, f"{user.email}: renamed from {user.name}")
-    user.name = name
+    service.rename(db, user, name)
     return redirect("/account", "Your name is saved.")
 
 

@@ -43,6 +43,12 @@ def create_user(
     return user
 
 
+def rename(db: Session, user: User, name: str) -> None:
+    if name != user.name:
+        acting(db, user).record(Action.ACCOUNT_CHANGED, f"{user.email}: renamed from {user.name}")
+        user.name = name
+
+
 def set_password(db: Session, user: User, password_hash: str) -> None:
     """Whoever knew the old password loses every way in that they could have made with it."""
     db.execute(update(User).filter_by(id=user.id).values(password_hash=password_hash))
