@@ -6,6 +6,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tare.domain.opinions import Strategy
+from tare.evidence.library import add_set
+from tare.pipeline.evidence import BUILT_IN
 from tests.support.assessor_browser import answer_all, join, mark, press, save, share_of, tap_scale, train
 from tests.support.live import PHONE, TABLET, assert_accessible, wait_for
 from tests.support.site import made_up_meta_analysis
@@ -251,7 +253,9 @@ def test_every_facilitators_page_is_accessible_on_a_phone(site, tabs):
     )
     row = workshop.review.meta_analyses[0].url
     check(row, f"{row}/options", f"{review}/team", f"{review}/settings", "/help", "/help/methods")
-    check(*(f"{review}/evidence{part}" for part in ("", "/robes-all", "/new", "/collection")))
+    with site.facilitating(workshop.review) as access:
+        own = add_set(access, "Our own", BUILT_IN["robes-all"]).url
+    check(own, *(f"{review}/evidence{part}" for part in ("", "/new", "/collection")))
     assert page.goto("/nowhere").status == 404
     assert_accessible(page)
     check(f"{assessor}/transcribe/evidence", f"{review}/transcribe", f"{review}/workshop/projector", assessor)
@@ -263,6 +267,9 @@ def test_every_facilitators_page_is_accessible_on_a_phone(site, tabs):
     leaver = workshop.sitters.pop()
     workshop.facilitator.post(f"{leaver.assessor.url}/presence", data={"left": "yes"})
     check(f"{review}/workshop")
+    page.evaluate("window.confirm = (question) => { window.asked = question; return false; }")
+    press(page, "Lock stage 1")
+    assert page.evaluate("asked").startswith("Stage 1 still lacks 4 of its 4 answers. Locking cannot")
     workshop.play()
     workshop.sitters[0].client.post(
         "/assess/feedback", data={"preferred": "areas", **dict.fromkeys(Strategy, 2)}

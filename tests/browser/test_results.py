@@ -33,6 +33,14 @@ def test_an_analyst_reads_probes_and_downloads_a_run(site, tabs):
     expect(outcome).not_to_have_text(before)
     page.get_by_label("Multiple of the expected biases", exact=True).fill("oops")
     expect(page.locator("#outcome")).to_contain_text("Enter a number")
+    stale = page.get_by_text("may be out of date")
+    expect(stale).to_be_hidden()
+    page.context.set_offline(True)
+    page.get_by_label("Multiple of the expected biases", exact=True).fill("2")
+    expect(stale).to_be_visible()
+    page.context.set_offline(False)
+    page.get_by_label("Multiple of the expected biases", exact=True).fill("3")
+    expect(stale).to_be_hidden()
 
     page.get_by_role("link", name="Downloads").click()
     with page.expect_download() as saved:
@@ -45,9 +53,16 @@ def test_an_analyst_reads_probes_and_downloads_a_run(site, tabs):
         page.set_viewport_size(DESKTOP if address == url else PHONE)
         page.goto(address)
         assert_accessible(page)
+    figure = page.locator(".sheet img")
+    assert figure.bounding_box()["width"] < PHONE["width"]
+    page.get_by_label("Enlarge").check()
+    assert figure.bounding_box()["width"] > 2 * PHONE["width"]
+    assert_accessible(page)
 
 
-def test_many_trials_thresholds_follow_their_page_with_or_without_scripts(site, tabs):
+def test_many_trials_thresholds_follow_their_page_with_or_without_scripts_and_can_be_asked_for_again(
+    site, tabs
+):
     analysis = CASES["many"]().meta_analysis
     row = site.review(analysis.model_copy(update={"trials": analysis.trials[:40]})).meta_analyses[0]
     for scripts in (False, True):
@@ -58,3 +73,10 @@ def test_many_trials_thresholds_follow_their_page_with_or_without_scripts(site, 
         expect(page.get_by_role("heading", name="The trials, ranked")).to_be_visible(timeout=30_000)
         expect(page.locator("h1")).to_have_count(1)
         expect(page.locator(".job")).to_have_count(0)
+
+    page.route("**/thresholds?now=yes", lambda route: route.fulfill(status=502, body="Bad gateway"), times=1)
+    page.reload()
+    expect(page.get_by_text("The thresholds did not arrive")).to_be_visible()
+    expect(page.get_by_role("progressbar")).to_have_count(0)
+    page.get_by_role("link", name="Try again").click()
+    expect(page.get_by_role("heading", name="The trials, ranked")).to_be_visible()

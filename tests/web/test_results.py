@@ -75,10 +75,18 @@ def test_every_page_shows_for_awkward_data(site, case):
         response = analyst.get(url + page)
         assert response.status_code == 200, page
         assert not re.search(
-            r"<b>|<script>alert|\bNone\b(?!</option>| of )|\bnan\b| style=", response.text
+            r"<b>|<script>alert|\bNone\b(?!</option>| of )|\bnan\b| style=|&lt;Macro", response.text
         ), page
     if case == "hostile":
         assert all(name in text_of(analyst.get(f"{url}/trials")) for name in HOSTILE)
+
+
+@on_sqlite
+@pytest.mark.parametrize("fall_back", [False, True])
+def test_the_summary_warns_when_a_gap_leaves_the_opinions_unused(site, fall_back):
+    snapshot = CASES["gaps"]().model_copy(update={"options": Options(fall_back_to_evidence=fall_back)})
+    text = text_of(site.client("analyst").get(finished_run(site, snapshot)))
+    assert ("so the assessors' opinions play no part" in text) is not fall_back
 
 
 def test_a_run_shows_its_progress_until_it_has_figures(site):

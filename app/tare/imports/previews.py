@@ -117,7 +117,9 @@ def _preview_page(request: Request, access: Access, draft: Draft, form: Form) ->
         "fields": fields,
         "form": filled,
         "open_matches": sum(q.topic is Topic.MATCH and q.is_open for q in found.questions),
-        "evidence_sets": {} if target else _suitable(access, value),
+        "evidence_sets": {}
+        if target
+        else {key: each.title or each.name for key, each in _suitable(access, value).items()},
         **shown(found),
     }
     access.sees_results()
@@ -171,7 +173,10 @@ def _changes(request: Request, access: Access, draft: Draft, form: Form) -> Resp
         target=target,
         form=form,
         changes=changes,
-        candidates=candidates,
+        candidates={
+            field: (name, [*((old, f"The trial that was {old}") for old in near), ("-", "A new trial")])
+            for field, (name, near) in candidates.items()
+        },
         clears_options=drafts.options_for(target, new) != target.options,
         outdated={after.name for before, after in kept if basis(old, before) != basis(new, after)},
     )

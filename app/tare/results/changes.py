@@ -52,7 +52,7 @@ def changes(before: Snapshot, after: Snapshot) -> list[str]:
         *(label for name, label in _OPTIONS.items() if _differ(before.options, after.options, name)),
     ]
     if settings:
-        sentences.append(f"Changed: {listed(dict.fromkeys(settings))}.")
+        sentences.append(f"Changed: {'; '.join(dict.fromkeys(settings))}.")
     if not sentences and before.meta_analysis != after.meta_analysis:
         sentences.append("Only the wording, or the order of the trials, changed.")
     return [capital(sentence) for sentence in sentences]

@@ -13,6 +13,7 @@ from tare.reports.headline import cautions, description, headline, leading_metho
 from tare.reports.numbers import Numbers
 from tare.reports.pack.manifest import software
 from tare.reports.tables import mixture, pooled, robustness, trials
+from tare.reports.words import methods_named
 from tare.results.changes import changes
 from tare.results.stored import stored_run
 from tare.results.strips import Strip, effect_scale, with_shift
@@ -20,7 +21,8 @@ from tare.results.trial import story_of
 from tare.results.view import RunView, View
 from tare.web.context import Id
 from tare.web.forms import Form
-from tare.web.templating import fragment
+from tare.web.templating import fragment, when
+from tare.wording import capital
 
 router = APIRouter()
 
@@ -53,6 +55,7 @@ def summary(view: View, method: str = "") -> Response:
         scale=effect_scale(snapshot, [strip.interval for strip in strips]),
         methods=pooled.methods_table(*run),
         unavailable=pooled.unavailable_notes(result),
+        unused=_opinions_unused(view),
         has_absolute=robustness.absolute_table(*run, 0.1) is not None,
         absolute=absolute,
         method=view.method(method),
@@ -60,6 +63,20 @@ def summary(view: View, method: str = "") -> Response:
         agreement_unavailable=trials.agreement_unavailable_notes(result),
         tau=robustness.tau_table(*run),
         robustness=robustness_sentences(result)[:1],
+    )
+
+
+def _opinions_unused(view: RunView) -> str:
+    """A warning, if assessors answered in a way that no method with a result uses."""
+    result = view.result
+    given = view.stored.remember("strategies", lambda: {each.strategy for each in view.snapshot.opinions})
+    idle = given - {method.strategy for method in result.results}
+    methods = [method for method in result.unavailable if method.strategy in idle]
+    if not methods or not result.results:
+        return ""
+    return (
+        f"{capital(methods_named(methods))} {'has' if len(methods) == 1 else 'have'} no result, so "
+        f"{'the' if idle == given else 'some of the'} assessors' opinions play no part in this answer."
     )
 
 
@@ -208,7 +225,7 @@ def compare(view: View, other: Annotated[int | None, Query(ge=1, lt=2**31)] = No
     return view.page(
         "compare",
         form=Form({"other": chosen.id}),
-        others=others,
+        others=[(run.id, f"Run {run.number}, {when(run.created_at)}") for run in others],
         pair=pair,
         answers={
             run: (headline(stored[run].snapshot, result), cautions(stored[run].snapshot, result))

@@ -1,5 +1,6 @@
 """Before the workshop: the trials on which opinion could change the conclusion."""
 
+from collections import defaultdict
 from functools import lru_cache
 from typing import Any
 
@@ -63,6 +64,10 @@ def _context(access: Access, row: MetaAnalysisRow) -> dict[str, Any]:
     assert result.robustness.thresholds
     found = result.robustness.thresholds
     worth_asking = set(found.worth_asking)
+    reasons = defaultdict(list)
+    for each in found.trials:
+        if each.could_matter:
+            reasons[each.reason].append(each.trial)
     return {
         "meta_analysis_id": row.id,
         "problems": (),
@@ -70,6 +75,7 @@ def _context(access: Access, row: MetaAnalysisRow) -> dict[str, Any]:
         "result": result,
         "numbers": Numbers.of(result),
         "worth_asking": [trial.id for trial in row.trials if trial.name in worth_asking],
+        "reasons": reasons,
         "table": thresholds_table(snapshot, result),
         "shown": ShownFigure(_FIGURE, _FIGURE.sheets(snapshot, result), f"{row.url}/thresholds/figure"),
     }

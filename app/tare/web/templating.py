@@ -14,7 +14,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from tare.resources import shipped_folder
 from tare.web.forms import Form
-from tare.wording import counted
+from tare.wording import counted, listed
 
 STATIC = Path(__file__).parent / "static"
 _NOTICE_COOKIE = "tare_notice"
@@ -43,8 +43,8 @@ templates = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-templates.globals["static"] = static
-templates.filters.update(counted=counted, labelled=labelled, when=when)
+templates.globals.update(static=static, zip=zip)
+templates.filters.update(counted=counted, labelled=labelled, listed=listed, when=when)
 
 
 def page(request: Request, template: str, /, *, status: int = 200, **context: Any) -> HTMLResponse:
