@@ -7,6 +7,7 @@ from tare.domain.measures import Measure
 from tare.domain.trials import Estimate
 from tare.evidence.models import EvidenceSet
 from tare.jobs.models import Lane
+from tare.pipeline.evidence import BUILT_IN
 from tests.support.shared import shared_path
 from tests.support.site import made_up_meta_analysis, text_of
 
@@ -45,12 +46,16 @@ def test_a_typed_set_serves_method_1_and_cannot_be_deleted_while_in_use(site):
     assert facilitator.post(f"{other.url}/evidence", data={"evidence": own.key}).status_code == 422
 
 
-def test_a_downloaded_set_uploads_to_the_same_curves(site):
+def test_a_downloaded_set_uploads_to_the_same_curves_and_assumptions(site):
     url, facilitator = f"{site.review().url}/evidence", site.client("facilitator")
     table = facilitator.get(f"{url}/robes-mortality?csv=true").content
     facilitator.post(f"{url}/new", data=ABOUT, files={"file": ("ours.csv", table)})
-    assert facilitator.get(f"{stored(site)[0].url}?csv=true").content == table
-    assert stored(site)[0].evidence.profiles[0].curve.mean == pytest.approx(math.log(0.87))
+    (own,), original = stored(site), BUILT_IN["robes-mortality"]
+    assert (own.evidence.profiles, own.evidence.assumptions) == (original.profiles, original.assumptions)
+    assert own.evidence.profiles[0].curve.mean == pytest.approx(math.log(0.87))
+    other = ABOUT | {"title": "Other", "measure": "hazard_ratio"}
+    refused = facilitator.post(f"{url}/new", data=other, files={"file": ("ours.csv", table)})
+    assert "about another measure" in text_of(refused)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +95,7 @@ def test_evidence_in_other_units_cannot_be_chosen(site):
 
 @pytest.mark.stan
 @pytest.mark.parametrize("engine", ["sqlite"])
-def test_a_small_collection_is_fitted_by_the_worker_and_called_thin(site):
+def test_a_small_collection_is_restarted_with_other_filters_fitted_and_called_thin(site):
     header, *rows = shared_path("reference/simulated-collection/trials.csv").read_text().splitlines()
     kinds = {"MA 01": "pain", "MA 02": "pain", "MA 03": "pain", "MA 04": "death"}
     table = "\n".join([f"{header},outcome_type", *(f"{r},{kinds[r[:5]]}" for r in rows if r[:5] in kinds)])
@@ -99,12 +104,17 @@ def test_a_small_collection_is_fitted_by_the_worker_and_called_thin(site):
         f"{url}/collection", data={"title": "Fitted"}, files={"file": ("many.csv", table)}
     )
     assert "4 meta-analyses" in text_of(page)
-    assert "Waiting for a worker" in text_of(
-        facilitator.post(f"{page.url}/fit", data={"outcome_type": "pain"})
-    )
+    fit = f"{page.url}/fit"
+    assert "Waiting for a worker" in text_of(facilitator.post(fit, data={"outcome_type": "death"}))
+    assert "Cancel that fit first" in text_of(facilitator.post(fit, data={"outcome_type": "pain"}))
+    facilitator.post(url.replace("/evidence", "/jobs/1/cancel"))
+    assert 'value="death" selected' in facilitator.get(page.url).text
+    assert "Waiting for a worker" in text_of(facilitator.post(fit, data={"outcome_type": "pain"}))
     site.run_jobs(Lane.SLOW)
     (own,) = stored(site)
     assert (own.fit.meta_analyses, own.evidence.title) == (3, "Fitted")
     words = text_of(facilitator.get(own.url))
     assert "Blinding (too thin)" in words
+    assert words.count("too thin to estimate") == 1
     assert "R-hat is at most" in words
+    assert "fitted already" in text_of(facilitator.post(fit))

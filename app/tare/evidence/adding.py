@@ -48,14 +48,21 @@ def _form_page(request: Request, form: Form) -> Response:
 @router.post("/new")
 def add_set(request: Request, access: Facilitator, form: Posted) -> Response:
     title, file = _title(access, form), form.file("file")
+    measure = form.choice("measure", Measure, "Choose the measure that the figures are about.")
     about = {
-        "measure": form.choice("measure", Measure, "Choose the measure that the figures are about."),
+        "measure": measure,
         "unit": form.text("unit", limit=50),
         "source": form.text("source", "Say where the figures come from. The report cites it.", limit=2000),
         "assumptions": form.text("assumptions", limit=2000),
     }
     try:
-        profiles = read_evidence(file).profiles if file else _typed_profiles(form)
+        read = read_evidence(file) if file else None
+        profiles = read.profiles if read else _typed_profiles(form)
+        if read and read.measure not in (None, measure):
+            form.reject("measure", "The file's figures are about another measure. Choose that one.")
+        # The file's assumptions may hold a warning, which must stay with its figures.
+        if read and read.assumptions not in (typed := str(about["assumptions"])):
+            about["assumptions"] = f"{typed} {read.assumptions}".strip()
     except InputError as error:
         form.reject("file", str(error))
     if form.valid:

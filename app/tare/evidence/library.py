@@ -10,7 +10,7 @@ from tare.domain.evidence import Evidence
 from tare.errors import InputError
 from tare.evidence.models import EvidenceSet
 from tare.jobs.models import Job, Lane
-from tare.jobs.service import JobKind, Publish, submit
+from tare.jobs.service import JobKind, Publish, jobs_for, retry, submit
 from tare.pipeline.evidence import BUILT_IN
 from tare.reviews.access import Access, or_404
 from tare.reviews.models import MetaAnalysisRow
@@ -55,11 +55,21 @@ def add_set(access: Access, title: str, content: Evidence | Collection) -> Evide
     return own
 
 
+def fit_job(access: Access, own: EvidenceSet) -> Job | None:
+    return next(iter(jobs_for(access.db, [FIT], own.id)), None)
+
+
 def start_fit(access: Access, own: EvidenceSet, filters: CollectionFilters) -> None:
-    if own.filters or not own.collection:
+    """A fit that failed or was cancelled starts again, with the new filters."""
+    if own.fit or not own.collection:
         raise InputError("This set has been fitted already. Upload the collection again to fit another.")
+    if not (job := fit_job(access, own)):
+        submit(access.db, FIT, own.review_id, own.id)
+    elif retry(access.db, job):
+        access.record(Action.JOB_RETRIED, job.title)
+    else:
+        raise InputError("This set is being fitted. Cancel that fit first.")
     own.filters = filters
-    submit(access.db, FIT, own.review_id, own.id)
 
 
 def delete_set(access: Access, own: EvidenceSet) -> None:

@@ -5,22 +5,25 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 
 from tare.domain.base import Normal
-from tare.domain.collection import CollectionFilters
+from tare.domain.collection import CollectionFilters, EvidenceFit
 from tare.domain.evidence import Evidence
 from tare.domain.measures import Measure
 from tare.elicitation.scale import Scale
 from tare.evidence import adding, library
-from tare.jobs.service import jobs_for
 from tare.pipeline.evidence import BUILT_IN, evidence_problem
 from tare.reports.datasets import evidence_csv
 from tare.reports.tables.evidence import diagnostics_sentence, domains_table
 from tare.reviews.access import Access, Facilitator, Member, or_404
+from tare.sampling.evidence import MIN_INFORMATIVE
 from tare.web.context import Id
-from tare.web.forms import Posted
+from tare.web.forms import Form, Posted
 from tare.web.templating import download, page, redirect
+from tare.wording import listed
 
 router = APIRouter(prefix="/reviews/{review_id}/evidence")
 router.include_router(adding.router)
+
+_TOO_THIN = "The collection is too thin to estimate the bias from"
 
 
 @router.get("")
@@ -41,12 +44,31 @@ def _about(access: Access, key: str, evidence: Evidence | None) -> dict[str, Any
     return {
         "key": key,
         "evidence": evidence,
+        "assumptions": evidence.assumptions,
         "scale": Scale.around(evidence.measure or Measure.ODDS_RATIO, evidence.unit, span.sd or 1, span),
         "narrowest": min((curve.sd for curve in curves if curve.sd), default=1),
         "users": library.users_of(access, evidence),
         "suited": [
             row for row in rows if row.evidence != evidence and not evidence_problem(evidence, row.value)
         ],
+    }
+
+
+def _findings(fit: EvidenceFit) -> dict[str, Any]:
+    """A fit has a note for each thin domain, and its assumptions repeat every note. The page warns once."""
+    warnings = [note for note in fit.notes if not note.startswith(_TOO_THIN)]
+    if thin := [domain.label.lower() for domain, bias in fit.domains.items() if bias.thin]:
+        warnings.append(
+            f"{_TOO_THIN} {listed(thin, last='or')}, so curves that include "
+            f"{'it' if len(thin) == 1 else 'them'} owe much to the priors. A domain needs {MIN_INFORMATIVE} "
+            "meta-analyses that have trials both at risk and at low risk, and data that halve the priors' "
+            "uncertainty."
+        )
+    return {
+        "warnings": warnings,
+        "assumptions": fit.evidence.assumptions.removesuffix(" ".join(fit.notes)),
+        "domains": domains_table(fit),
+        "diagnostics": diagnostics_sentence(fit),
     }
 
 
@@ -64,10 +86,9 @@ def show_own(request: Request, access: Member, set_id: Id, csv: bool = False) ->
         "evidence/set.html",
         title=own.title,
         own=own,
-        jobs=jobs_for(access.db, [library.FIT], own.id),
-        domains=own.fit and domains_table(own.fit),
-        diagnostics=own.fit and diagnostics_sentence(own.fit),
-        **_about(access, own.key, own.evidence),
+        job=library.fit_job(access, own),
+        form=Form(own.filters.model_dump() if own.filters else None),
+        **_about(access, own.key, own.evidence) | (_findings(own.fit) if own.fit else {}),
     )
 
 
