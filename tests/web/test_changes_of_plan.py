@@ -8,9 +8,10 @@ from tare.analysis.snapshots import snapshot_of
 from tare.audit.models import Action
 from tare.domain.judgements import Domain, Judgement
 from tare.domain.opinions import Strategy
-from tare.elicitation.models import Assignment
+from tare.elicitation.models import Answer, Assignment, Stage
+from tare.pipeline.evidence import BUILT_IN
 from tare.reviews.service import members, remove_member
-from tare.reviews.trials import add_meta_analysis, update_meta_analysis
+from tare.reviews.trials import add_meta_analysis, choose_evidence, edit_sheet, update_meta_analysis
 from tests.support.site import made_up_meta_analysis, made_up_trial, text_of
 from tests.support.staff import events
 from tests.support.workshop import Workshop
@@ -48,10 +49,10 @@ def rejudge(workshop):
         update_meta_analysis(access, access.review.meta_analyses[0], value, "corrected")
 
 
-def type_in(workshop, lower):
+def type_in(workshop, lower, version=""):
     sitter = workshop.sitters[0]
     key = sitter.urls()[0].rpartition("/")[2]
-    typed = {f"{key}-lower": lower, f"{key}-upper": 1}
+    typed = {f"{key}-lower": lower, f"{key}-upper": 1, f"{key}-version": version}
     return workshop.facilitator.post(f"{sitter.assessor.url}/transcribe/plain", data=typed)
 
 
@@ -91,10 +92,41 @@ def test_an_answer_on_an_outdated_paper_form_is_not_said_to_be_saved(alone):
     forms = f"{alone.sitters[0].assessor.url}/forms/plain"
     alone.facilitator.post(forms)
     rejudge(alone)
-    assert "have changed since" in text_of(type_in(alone, 0.5))
     alone.facilitator.post(forms)
-    type_in(alone, 0.6)
+    assert "judgements or scale have changed since" in text_of(type_in(alone, 0.5, version=1))
+    type_in(alone, 0.6, version=2)
     assert lower_ends(alone) == [0.6]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_after_a_reprint_an_answer_goes_to_the_sheet_version_on_its_form(site, alone, version):
+    forms = f"{alone.sitters[0].assessor.url}/forms/plain"
+    assert "Sheet version 1" in alone.facilitator.post(forms).text
+    with site.facilitating(alone.review) as access:
+        edit_sheet(access, access.review.meta_analyses[0].trials[0], {"design": "An open trial."})
+    assert "Sheet version 2" in alone.facilitator.post(forms).text
+    assert "Choose the sheet version" in text_of(type_in(alone, 0.5))
+    refused = alone.facilitator.post(
+        f"{alone.review.url}/transcribe",
+        data={"meta_analysis": alone.review.meta_analyses[0].id},
+        files={"file": ("a.csv", "assessor,study,strategy,lower,upper\nA01,Oak 1999,plain,0.5,1")},
+    )
+    assert "the sheet has changed" in text_of(refused)
+    assert alone.stored_answers() == []
+    type_in(alone, 0.5, version)
+    with site.database.reading() as db:
+        assert db.scalars(select(Answer)).one().sheet.version == version
+
+
+@pytest.mark.parametrize(("strategy", "asked"), [(Strategy.PLAIN, False), (Strategy.EMPIRICAL, True)])
+def test_new_evidence_puts_in_doubt_only_the_forms_that_show_a_curve(site, strategy, asked):
+    workshop = Workshop(site, site.review(ONE_TRIAL), 1, (strategy,), opened=())
+    url, stage = workshop.sitters[0].assessor.url, Stage.of(strategy)
+    workshop.facilitator.post(f"{url}/forms/{stage}")
+    with site.facilitating(workshop.review) as access:
+        choose_evidence(access, access.review.meta_analyses[0], BUILT_IN["robes-mortality"])
+    page = workshop.facilitator.get(f"{url}/transcribe/{stage}")
+    assert ("Sheet version on their form" in page.text) is asked
 
 
 def test_a_change_to_the_panel_before_the_day_leaves_printed_forms_valid(site):
@@ -159,6 +191,8 @@ def test_an_excluded_answer_counts_in_a_second_round_only_if_revised(alone, seco
     alone.sitters[0].finish("second-round", lower=second_answer, upper="0.9", rationale="As before")
     assert lower_ends(alone) == counted
     assert len(snapshot(alone).workshop.exclusions) == 1 - len(counted)
+    has_gap = "1 of these will get none" in text_of(alone.facilitator.get(f"{alone.review.url}/workshop"))
+    assert has_gap is not bool(counted)
 
 
 def test_an_erased_assessors_unanswered_trials_are_gaps(alone):

@@ -160,7 +160,7 @@ class Assignment(Base):
     trial_id: Mapped[int] = belongs_to("trials")
     strategy: Mapped[Strategy]
     position: Mapped[int]
-    # The sheet version on the assessor's paper form, if one was printed.
+    # The sheet version on the first paper form printed for the assessor, if any.
     printed_version: Mapped[int | None]
 
     assessor: Mapped[Assessor] = relationship()

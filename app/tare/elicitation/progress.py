@@ -1,4 +1,4 @@
-"""Who has answered what. Nothing here reads an answer's values."""
+"""Who has answered what. Nothing here gives out an answer's values."""
 
 from collections import defaultdict
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from sqlalchemy import func, select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from tare.domain.opinions import Strategy
 from tare.elicitation.models import Answer, Assessor, Assignment, Stage, StageState, Verdict
@@ -124,6 +124,9 @@ def progress_of(db: Session, review_id: int | None, *, only: Assessor | None = N
     )
     # An assignment has a row for each round, and the last that counts replaces the others.
     cells = {cell.assignment_id: cell for cell in map(Cell._make, db.connection().execute(query).all())}
+    if any(cell.revisited for cell in cells.values()):
+        for key in _excluded_and_repeated(db, list(assessors)) & cells.keys():
+            cells[key] = cells[key]._replace(gave_opinion=False)
     current = select(TrialRow.id).join(SheetVersion).where(SheetVersion.version == TrialRow.sheet_version)
     bare = (
         current.join(TrialRow.meta_analysis)
@@ -131,3 +134,18 @@ def progress_of(db: Session, review_id: int | None, *, only: Assessor | None = N
         .where(SheetVersion.curve.is_(None))
     )
     return Progress(assessors, states_of(db, review_id), list(cells.values()), frozenset(db.scalars(bare)))
+
+
+def _excluded_and_repeated(db: Session, assessor_ids: list[int]) -> set[int]:
+    """Assignments whose second-round answer only repeats an excluded one, and so is left out of runs."""
+    again = aliased(Answer)
+    query = (
+        select(Assignment.id, Answer.reply, again.reply)
+        .join(Answer.assignment)
+        .join(Assignment.trial)
+        .join(Answer.sheet)
+        .join(again, (again.assignment_id == Assignment.id) & again.current & (again.round == 2))
+        .where(Assignment.assessor_id.in_(assessor_ids), SheetVersion.basis == TrialRow.basis)
+        .where(Answer.current, Answer.round == 1, Answer.exclusion != "")
+    )
+    return {key for key, first, second in db.execute(query) if first.says_the_same_as(second)}

@@ -1,7 +1,9 @@
 """Prints an assessor's forms, and takes their answers back by typing or upload."""
 
+from collections import defaultdict
+
 from fastapi import APIRouter, HTTPException, Request, Response
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import ColumnElement, func, select
 from sqlalchemy.orm import joinedload
 
 from tare.domain.opinions import AREAS, Opinion
@@ -54,11 +56,24 @@ def _in_stage(access: Access, assessor: Assessor, stage: Stage) -> list[Assignme
     return [a for a in _assignments(access, Assessor.id == assessor.id) if Stage.of(a.strategy) is stage]
 
 
-def _sheet_seen(access: Access, assignment: Assignment) -> SheetVersion:
-    version = assignment.printed_version or assignment.trial.sheet_version
-    return access.db.scalars(
-        select(SheetVersion).filter_by(trial_id=assignment.trial_id, version=version)
-    ).one()
+def _possible_sheets(access: Access, *conditions: ColumnElement[bool]) -> dict[int, list[SheetVersion]]:
+    """By assignment, the versions that its form may show: the first printed, and any since.
+
+    If they all look alike to the assessor, the first stands for the rest.
+    """
+    query = select(Assignment.id, Assignment.strategy, SheetVersion).join(Assignment.trial).join(SheetVersion)
+    since = SheetVersion.version >= func.coalesce(Assignment.printed_version, TrialRow.sheet_version)
+    found, changed = defaultdict(list), set()
+    for key, strategy, each in access.db.execute(
+        query.where(since, *conditions).order_by(SheetVersion.version)
+    ):
+        found[key].append(each)
+        first = found[key][0]
+        if (each.sheet, each.basis) != (first.sheet, first.basis) or (
+            strategy.shows_evidence and each.curve != first.curve
+        ):
+            changed.add(key)
+    return {key: sheets if key in changed else sheets[:1] for key, sheets in found.items()}
 
 
 @router.post("/assessors/{assessor_id}/forms/{stage}")
@@ -70,7 +85,8 @@ def print_forms(request: Request, access: Facilitator, assessor_id: Id, stage: S
     for assignment in _in_stage(access, assessor, stage):
         sheet = sheets[assignment.trial_id]
         if sheet.curve or stage is Stage.PLAIN:
-            assignment.printed_version = sheet.version
+            # An earlier printout may still come back, so the first version printed is the one to keep.
+            assignment.printed_version = assignment.printed_version or sheet.version
             questions.append(question_for(assignment.trial, sheet, assignment.strategy, code_names))
     if stage is Stage.EVIDENCE and questions:
         make_plain_answers_final(access, assessor)
@@ -85,6 +101,7 @@ def transcription_form(request: Request, access: Facilitator, assessor_id: Id, s
         if answer.transcribed:
             declined = answer.reply.verdict if answer.reply.verdict is not Verdict.OPINION else None
             own = form_values(answer.reply) | {"areas": answer.reply.areas, "verdict": declined}
+            own["version"] = answer.sheet.version
             values |= {f"{key}-{name}": value for name, value in own.items()}
     return _transcription_page(request, access, assessor, stage, Form(values))
 
@@ -105,6 +122,7 @@ def _transcription_page(
 ) -> Response:
     code_names = workshop_of(access.db, access.review_id).code_names
     on_device = {key for key, answer in _current_answers(access, assessor).items() if not answer.transcribed}
+    sheets = _possible_sheets(access, Assignment.assessor_id == assessor.id)
     return page(
         request,
         "workshop/transcribe.html",
@@ -112,7 +130,7 @@ def _transcription_page(
         stage=stage,
         takes_answers=states_of(access.db, access.review_id)[stage] in (StageState.OPEN, StageState.CLOSED),
         rows=[
-            (a, shown_name(a.trial, code_names), a.id in on_device)
+            (a, shown_name(a.trial, code_names), a.id in on_device, sheets[a.id])
             for a in _in_stage(access, assessor, stage)
         ],
         verdicts=[("", "An opinion"), *VERDICT_LABELS.items()],
@@ -124,24 +142,35 @@ def _transcription_page(
 def save_transcription(
     request: Request, access: Facilitator, assessor_id: Id, stage: Stage, form: Posted
 ) -> Response:
-    assessor, replies = find_assessor(access, assessor_id), []
+    assessor, submissions = find_assessor(access, assessor_id), []
+    sheets = _possible_sheets(access, Assignment.assessor_id == assessor.id)
     for assignment in _in_stage(access, assessor, stage):
         own = Form({name: form.raw(f"{assignment.id}-{name}").strip() for name in _FIELDS})
         if any(own.data.values()):
-            if reply := read_reply(own, assignment.strategy, assignment.trial.meta_analysis.measure):
-                replies.append((assignment, reply))
+            reply = read_reply(own, assignment.strategy, assignment.trial.meta_analysis.measure)
+            sheet = _sheet_seen(sheets[assignment.id], form.raw(f"{assignment.id}-version"))
+            if not sheet:
+                own.reject("version", "Choose the sheet version that is printed at the top of their form.")
+            elif reply:
+                submissions.append(Submission(assignment, reply, sheet))
             for name, message in own.errors.items():
                 form.reject(f"{assignment.id}-{name}", message)
     if not form.valid:
         return _transcription_page(request, access, assessor, stage, form)
-    return _store(access, replies, assessor.url)
+    return _store(access, submissions, assessor.url)
 
 
-def _store(access: Access, replies: list[tuple[Assignment, Reply]], destination: str) -> Response:
+def _sheet_seen(possible: list[SheetVersion], stated: str = "") -> SheetVersion | None:
+    if len(possible) == 1:
+        return possible[0]
+    return next((sheet for sheet in possible if str(sheet.version) == stated), None)
+
+
+def _store(access: Access, submissions: list[Submission], destination: str) -> Response:
     saved, problems = 0, list[str]()
-    for assignment, reply in replies:
+    for submission in submissions:
         try:
-            saved += transcribe(access, Submission(assignment, reply, _sheet_seen(access, assignment)))
+            saved += transcribe(access, submission)
         except InputError as error:
             problems += error.problems
     if problems:
@@ -161,14 +190,13 @@ def upload_answers(request: Request, access: Facilitator, form: Posted) -> Respo
         form.reject("file", "Choose a file.")
         return upload_form(request, access, form)
     try:
-        replies = _match(access, row, file)
-        return _store(access, replies, f"{access.review.url}/workshop")
+        return _store(access, _match(access, row, file), f"{access.review.url}/workshop")
     except InputError as error:
         access.db.rollback()
         return page(request, "workshop/upload.html", form=form, problems=error.problems, status=422)
 
 
-def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[tuple[Assignment, Reply]]:
+def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[Submission]:
     """A file may name trials and assessors as the forms do."""
     code_names = workshop_of(access.db, access.review_id).code_names
     trials = {trial.code_name: trial for trial in row.trials if code_names} | {t.name: t for t in row.trials}
@@ -177,7 +205,8 @@ def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[tuple[Assig
     assignments = {
         (a.assessor_id, a.trial_id): a for a in _assignments(access, TrialRow.meta_analysis_id == row.id)
     }
-    replies, problems = {}, []
+    sheets = _possible_sheets(access, TrialRow.meta_analysis_id == row.id)
+    submissions, problems = {}, []
     for opinion in read_opinions(file, row.value.model_copy(update={"trials": aliases})):
         named = [
             p
@@ -185,15 +214,23 @@ def _match(access: Access, row: MetaAnalysisRow, file: File) -> list[tuple[Assig
             if opinion.assessor.casefold() in map(str.casefold, (p.pseudonym, p.name, p.email))
         ]
         assignment = assignments.get((named[0].id, trials[opinion.trial].id)) if len(named) == 1 else None
-        if problem := _mismatch(opinion, named, assignment) or (
-            assignment in replies and "it is in the file twice."
-        ):
+        problem = _mismatch(opinion, named, assignment)
+        if assignment and not problem:
+            if assignment in submissions:
+                problem = "it is in the file twice."
+            elif sheet := _sheet_seen(sheets[assignment.id]):
+                reply = Reply(**opinion.model_dump(include=set(Reply.model_fields)))
+                submissions[assignment] = Submission(assignment, reply, sheet)
+            else:
+                problem = (
+                    "the sheet has changed since their form was first printed. Remove the row, and type it "
+                    "in from their page, which asks for the form's sheet version."
+                )
+        if problem:
             problems.append(f"{file.name}, {opinion.assessor} on {opinion.trial}: {problem}")
-        elif assignment:
-            replies[assignment] = Reply(**opinion.model_dump(include=set(Reply.model_fields)))
     if problems:
         raise InputError(*capped(problems))
-    return list(replies.items())
+    return list(submissions.values())
 
 
 def _mismatch(opinion: Opinion, named: list[Assessor], assignment: Assignment | None) -> str:
