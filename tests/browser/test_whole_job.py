@@ -7,7 +7,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from tare.sampling.toolchain import cache_dir
+from tare.sampling.toolchain import cache_dir, find_cmdstan, precompile
 from tests.support.assessor_browser import answer_all, join, press, train
 from tests.support.live import TABLET, Tabs, serving
 from tests.support.shared import expected, shared_path
@@ -97,7 +97,10 @@ def test_the_exact_figures_stay_when_stan_cannot_be_set_up_and_a_retry_works(sit
     obstacle, tabs = tmp_path / "cache", Tabs(browser, site)
     obstacle.write_text("A file, where Stan's folder should be")
     row = site.review(made_up_meta_analysis()).meta_analyses[0]
-    with serving(site.database.settings, TARE_CACHE_DIR=str(obstacle / "tare")):
+    precompile()
+    # Under another path, the same CmdStan would have to compile its model again.
+    places = {"TARE_CACHE_DIR": str(obstacle / "tare"), "CMDSTAN": str(find_cmdstan().path)}
+    with serving(site.database.settings, **places):
         page = tabs.open(row.url, "facilitator")
         go(page, "Start a run")
         expect(page.locator(".job.ended")).to_contain_text(str(obstacle), timeout=LONG)

@@ -7,12 +7,13 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx2
 import pytest
 
-from tests.support.live import is_up, wait_for
+from tests.support.live import is_up, running, wait_for
 from tests.support.shared import require
 
 PROJECT = Path(__file__).parents[2]
@@ -49,38 +50,48 @@ def install(how, folder):
     return folder / "env/bin/tare"
 
 
-@pytest.mark.stan
-@pytest.mark.parametrize("how", ["wheel", "git"])
-def test_an_installed_tare_serves_the_demo_and_checks_it_with_stan(how, tmp_path):
-    real_data = tmp_path / "real"
+@contextmanager
+def demo_of(tare, folder):
+    """Gives a client that has signed in as each role in turn."""
+    real_data = folder / "real"
     environment = os.environ | {
         "TARE_DATA": str(real_data),
         "TARE_DATABASE_URL": "postgresql://127.0.0.1:1/unused",
     }
-    command = [install(how, tmp_path), "demo", "--port", "0"]
-    with subprocess.Popen(command, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, text=True) as demo:
-        try:
-            printed = "".join(demo.stdout.readline() for _ in range(5))
-            url = re.search(r"http://[\d.:]+\d", printed)[0]
-            wait_for(lambda: is_up(url))
-            for email, password in re.findall(r"(\S+@\S+) +password (\S+)", printed):
-                client = httpx2.Client(base_url=url, follow_redirects=True, timeout=60)
-                home = client.post("/sign-in", data={"email": email, "password": password})
-                assert "Antibiotics for sore throat" in home.text
-            assert "Welcome, Visitor" in httpx2.get(re.search(r"\S+/join/\S+", printed)[0]).text
-            assert client.get("/static/tare.css").is_success
-            assert client.get("/help/methods").is_success
-
-            def checked(run_url):
-                response = client.get(f"{run_url}/files/results.json")
-                return response.is_success and "stan" in response.json() and response.json()
-
-            sore_throat = wait_for(lambda: checked("/reviews/2/runs/2"), 600)
-            assert len(sore_throat["stan"]["fits"]) == 6
-            assert "simulated" in client.get("/reviews/2/runs/2").text
-            published = client.get("/reviews/1/meta-analyses/1").text
-            assert "0.58 (0.27 to 0.99)" in published
-            assert "0.58 (0.27 to 1.00)" in published
-        finally:
-            demo.terminate()
+    command = [tare, "demo", "--port", "0"]
+    with running(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True) as demo:
+        printed = "".join(demo.stdout.readline() for _ in range(5))
+        url = re.search(r"http://[\d.:]+\d", printed)[0]
+        wait_for(lambda: is_up(url))
+        for email, password in re.findall(r"(\S+@\S+) +password (\S+)", printed):
+            client = httpx2.Client(base_url=url, follow_redirects=True, timeout=60)
+            home = client.post("/sign-in", data={"email": email, "password": password})
+            assert "Antibiotics for sore throat" in home.text
+        assert "Welcome, Visitor" in httpx2.get(re.search(r"\S+/join/\S+", printed)[0]).text
+        assert client.get("/static/tare.css").is_success
+        assert client.get("/help/methods").is_success
+        yield client
     assert not real_data.exists()
+
+
+@pytest.mark.stan
+def test_tare_from_a_wheel_serves_the_demo_and_checks_it_with_stan(tmp_path):
+    def checked():
+        response = client.get("/reviews/2/runs/2/files/results.json")
+        return response.is_success and response.json().get("stan")
+
+    with demo_of(install("wheel", tmp_path), tmp_path) as client:
+        assert len(wait_for(checked, 600, pause=1)["fits"]) == 6
+        assert "simulated" in client.get("/reviews/2/runs/2").text
+        published = client.get("/reviews/1/meta-analyses/1").text
+        assert "0.58 (0.27 to 0.99)" in published
+        assert "0.58 (0.27 to 1.00)" in published
+
+
+@pytest.mark.stan
+def test_tare_from_git_samples_with_stan_and_serves_the_demo(tmp_path):
+    tare = install("git", tmp_path)
+    run(tare, "precompile", cwd=tmp_path)
+    assert "agreed with the exact answer" in run(tare, "doctor", "stan", cwd=tmp_path)
+    with demo_of(tare, tmp_path) as client:
+        wait_for(lambda: client.get("/reviews/2/runs/2/files/results.json").is_success, pause=0.5)

@@ -18,7 +18,7 @@ from tare.analysis.models import Run
 from tare.cli.server import open_database
 from tare.settings import Settings
 from tests.support.databases import free_port
-from tests.support.live import is_up, wait_for
+from tests.support.live import is_up, running, wait_for
 from tests.support.shared import require
 from tests.support.site import Site, made_up_meta_analysis
 from tests.support.staff import PASSWORD, link_in, self_signed
@@ -49,15 +49,6 @@ def test_compose_checks_every_service_and_exposes_only_the_web_app_on_loopback()
     assert re.search(
         r'^USER tare$.*^RUN \["tare", "precompile"\]', (ROOT / "Dockerfile").read_text(), re.S | re.M
     )
-
-
-@contextmanager
-def running(command, **options):
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
 
 
 @contextmanager

@@ -29,7 +29,7 @@ DATABASES, ARCHIVES = (sorted(FORMATS.glob(pattern)) for pattern in ("database-*
 
 def assert_holds_the_stored_review(site):
     assert len(stored(site.database)) == 13
-    every_row(site.database)
+    assert len(every_row(site.database)["assessors"]) == 3, "every stored value can be read"
     assert NAME in text_of(site.client("facilitator").get("/reviews/1/assessors"))
     run = script(site, "facilitator").get("/api/v1/reviews/1/runs/1").json()
     assert run["result"]["results"]["unadjusted"]["effect"]["median"] == pytest.approx(0.55, abs=0.05)

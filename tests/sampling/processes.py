@@ -1,7 +1,6 @@
 """Watches the processes that a test has started."""
 
 import subprocess
-import time
 from typing import NamedTuple
 
 
@@ -36,11 +35,3 @@ def running(pid, text):
     """Every descendant of `pid`, provided that one of their commands holds `text`."""
     family = descendants(pid)
     return family if any(text in process.command for process in family) else []
-
-
-def eventually(condition, seconds=90):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.1)
-    return value

@@ -6,7 +6,8 @@ import pytest
 
 from tare.errors import SetupError
 from tare.sampling import toolchain
-from tests.sampling.processes import eventually, running, survivors
+from tests.sampling.processes import running, survivors
+from tests.support.waiting import wait_for
 
 SET_UP = """
 from tare.sampling.supervisor import supervise
@@ -38,10 +39,10 @@ def start_setup():
 def kill_when(condition):
     with start_setup() as process:
         try:
-            family = eventually(lambda: condition(process.pid))
+            family = wait_for(lambda: condition(process.pid), pause=0.1)
         finally:
             process.kill()
-    eventually(lambda: not survivors(family), seconds=10)
+    wait_for(lambda: not survivors(family), seconds=10)
 
 
 @pytest.mark.stan

@@ -12,7 +12,8 @@ from tare.sampling.mixture import fit_mixture
 from tare.sampling.progress import silent
 from tare.sampling.supervisor import supervise
 from tests.sampling.cases import of_estimates
-from tests.sampling.processes import eventually, running, survivors
+from tests.sampling.processes import running, survivors
+from tests.support.waiting import wait_for
 
 pytestmark = pytest.mark.stan
 
@@ -45,13 +46,13 @@ def test_no_sampler_or_data_outlives_a_parent_that_is_killed():
     code = "from tests.sampling.test_supervision import long_fit; long_fit()"
     with subprocess.Popen([sys.executable, "-c", code], cwd=Path(__file__).parents[2]) as parent:
         try:
-            family = eventually(lambda: running(parent.pid, SAMPLER))
+            family = wait_for(lambda: running(parent.pid, SAMPLER))
             # A stopped sampler can neither finish nor notice a broken pipe: only a kill will end it.
             os.kill(next(process.pid for process in family if SAMPLER in process.command), signal.SIGSTOP)
             assert scratch_of(family).is_dir()
         finally:
             parent.kill()
-    eventually(lambda: not survivors(family), seconds=10)
+    wait_for(lambda: not survivors(family), seconds=10)
     assert not scratch_of(family).exists()
 
 
@@ -65,7 +66,7 @@ def test_raising_from_progress_kills_the_samplers_and_reaches_the_caller():
 
     with pytest.raises(CancelledError):
         long_fit(cancel_once_sampling)
-    eventually(lambda: not survivors(family), seconds=5)
+    wait_for(lambda: not survivors(family), seconds=5)
     assert not scratch_of(family).exists()
 
 
@@ -80,7 +81,7 @@ def test_a_runner_that_is_killed_gives_a_readable_error_and_leaves_no_sampler():
 
     with pytest.raises(StanError, match="stopped before it had finished"):
         long_fit(kill_the_runner)
-    eventually(lambda: not survivors(family), seconds=5)
+    wait_for(lambda: not survivors(family), seconds=5)
 
 
 def test_a_runner_serves_job_after_job_and_is_replaced_if_it_dies_between_them():

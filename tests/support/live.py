@@ -5,7 +5,6 @@ import shutil
 import ssl
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 
 import httpx2
@@ -14,18 +13,11 @@ from playwright.sync_api import sync_playwright
 
 from tare.accounts.access import STAFF_COOKIE
 from tests.support.shared import require
+from tests.support.waiting import wait_for
 
 DESKTOP = {"width": 1280, "height": 900}
 TABLET = {"width": 820, "height": 1180}
 PHONE = {"width": 375, "height": 740}
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.05)
-    return value
 
 
 def is_up(url):
@@ -37,6 +29,14 @@ def is_up(url):
 
 
 @contextmanager
+def running(command, **options):
+    with subprocess.Popen(command, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
 def tare_process(settings, *arguments, **environment):
     """Runs `tare ARGUMENTS` on the same data as `settings`."""
     same = {
@@ -45,13 +45,7 @@ def tare_process(settings, *arguments, **environment):
         "TARE_PORT": str(settings.port),
     }
     command = [sys.executable, "-m", "tare", *arguments]
-    with subprocess.Popen(
-        command, env=os.environ | same | environment, stdout=subprocess.PIPE, text=True
-    ) as process:
-        try:
-            yield process
-        finally:
-            process.terminate()
+    return running(command, env=os.environ | same | environment, stdout=subprocess.PIPE, text=True)
 
 
 @contextmanager
@@ -63,7 +57,9 @@ def serving(settings, *arguments, **environment):
 
 @contextmanager
 def chromium(*arguments):
-    path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    # The headless shell is the same engine without the windows, and takes far less work.
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    path = next(filter(None, map(shutil.which, names)), None)
     require(path, "Chromium is not on PATH")
     with sync_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", *arguments]
