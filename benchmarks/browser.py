@@ -5,7 +5,7 @@ import time
 from contextlib import closing, contextmanager
 from functools import partial
 
-import httpx
+import httpx2
 from sqlalchemy import select, update
 
 from benchmarks import inputs
@@ -47,7 +47,7 @@ def served(site, *flags):
     settings, cookies = site.database.settings, {STAFF_COOKIE: site.token_for("facilitator")}
     with (
         serving(settings, *flags),
-        httpx.Client(
+        httpx2.Client(
             base_url=settings.public_url, cookies=cookies, follow_redirects=True, timeout=120
         ) as client,
     ):

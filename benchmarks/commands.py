@@ -6,7 +6,7 @@ import sys
 import time
 from functools import partial
 
-import httpx
+import httpx2
 
 from benchmarks import inputs
 from benchmarks.measuring import Row, duration, timed, within
@@ -72,7 +72,7 @@ def scaling(bench):
 
 def _first_page(bench, command, number):
     settings = Settings(data=bench.folder / f"{command}-{number}", port=free_port())
-    with httpx.Client(base_url=settings.public_url, follow_redirects=True, timeout=60) as client:
+    with httpx2.Client(base_url=settings.public_url, follow_redirects=True, timeout=60) as client:
         start = time.perf_counter()
         with tare_process(settings, command) as process:
             # The port is taken before the first line is printed.
