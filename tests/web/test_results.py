@@ -8,6 +8,7 @@ from sqlalchemy import event, func, select
 
 from tare.analysis.models import Run
 from tare.audit.models import Action, AuditEvent
+from tare.audit.service import record_all
 from tare.db.base import Base
 from tare.domain.options import Options
 from tare.elicitation.models import Assessor
@@ -263,3 +264,22 @@ def test_an_up_to_date_run_is_known_to_be_so_without_reading_the_answers(site):
     assert not any("answers" in statement for statement in statements)
     sitter.answer(sitter.urls()[0], lower="0.5", upper="0.6")
     assert "1 opinion changed." in text_of(facilitator.get(url))
+
+
+@on_sqlite
+def test_a_large_reviews_page_says_that_its_run_may_be_outdated_and_then_finds_out(site):
+    review = site.review(made_up_meta_analysis())
+    sitter, facilitator = Workshop(site, review).sitters[0], site.client("facilitator")
+    with site.facilitating(review) as access:
+        record_all(access.db, [access.event(Action.ANSWER_SAVED, "")] * 3000)
+    url = facilitator.post(f"{review.meta_analyses[0].url}/runs").url.path
+    assert "have changed" not in text_of(facilitator.get(url))
+    for lower, ask in (("0.5", "/changes"), ("0.6", "")):
+        sitter.answer(sitter.urls()[0], lower=lower, upper="0.9")
+        page = facilitator.get(url)
+        assert "The inputs may have changed" in text_of(page)
+        assert f'"{url}{ask}?check=yes"' in page.text
+        for address in (f"{url}{ask}?check=yes", url):
+            assert "The inputs have changed since this run. 1 opinion added" in text_of(
+                facilitator.get(address)
+            )

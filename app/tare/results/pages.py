@@ -94,6 +94,11 @@ def _baseline(view: RunView) -> tuple[Form, float | None]:
     return form, per_thousand / 1000 if per_thousand and form.valid else None
 
 
+@router.get("/changes")
+def changes_since_the_run(view: View) -> Response:
+    return fragment(view.request, "results/changes.html", view=view, run=view.run)
+
+
 @router.get("/trials")
 def list_trials(view: View) -> Response:
     run = view.snapshot, view.result

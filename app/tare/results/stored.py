@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any, TypeVar
 
 from sqlalchemy import Text, select, type_coerce
@@ -18,6 +18,9 @@ from tare.results.changes import changes
 
 _Made = TypeVar("_Made")
 
+# Nearly all of a large review's deeds are answers, and reading this many takes about 50 ms.
+_MOST_DEEDS_AT_ONCE = 2500
+
 
 @dataclass(frozen=True)
 class _Memory:
@@ -31,12 +34,19 @@ class _Memory:
         made: _Made = kept[1]
         return made
 
+    def remembers(self, name: Hashable, until_changed: object) -> bool:
+        return name in self._made and self._made[name][0] == until_changed
+
 
 @dataclass(frozen=True)
 class _Inputs(_Memory):
     """Outlasts a run's result, which changes as each job ends."""
 
     snapshot: Snapshot
+
+    @cached_property
+    def fingerprint_without_opinions(self) -> str:
+        return fingerprint(self.snapshot.without_opinions())
 
 
 @dataclass(frozen=True)
@@ -70,19 +80,22 @@ def stored_run(db: Session, run: Run) -> StoredRun:
     return _parsed(*db.execute(texts).one())
 
 
-def changes_since(db: Session, run: Run, stored: StoredRun | None = None) -> list[str]:
-    """Empty while the run is up to date."""
+def changes_since(
+    db: Session, run: Run, stored: StoredRun | None = None, *, wait: bool = True
+) -> list[str] | None:
+    """Empty while the run is up to date. Without `wait`, None if finding out would hold a page up."""
     row, inputs = run.meta_analysis, (stored or stored_run(db, run)).inputs
     if not row.trials:
         return ["Every trial has been removed."]
-
-    deeds, setting = count_deeds(db, row.review_id), fingerprint(without_opinions(row))
+    deeds = count_deeds(db, row.review_id)
+    name, state = (run.id, run.created_at), (deeds, fingerprint(without_opinions(row)))
+    if state == (run.deeds, inputs.fingerprint_without_opinions):
+        return []
+    if not wait and deeds > _MOST_DEEDS_AT_ONCE and not inputs.remembers(name, state):
+        return None
 
     def compare() -> list[str]:
-        # Reading every answer is slow.
-        if (deeds, setting) == (run.deeds, fingerprint(inputs.snapshot.without_opinions())):
-            return []
         now = snapshot_of(db, row)
         return [] if fingerprint(now) == run.fingerprint else changes(inputs.snapshot, now)
 
-    return inputs.remember((run.id, run.created_at), compare, until_changed=(deeds, setting))
+    return inputs.remember(name, compare, until_changed=state)

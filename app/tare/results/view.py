@@ -74,8 +74,9 @@ class RunView:
         return jobs_for(self.access.db, RUN_JOBS, self.run.id)
 
     @cached_property
-    def changes_since(self) -> list[str]:
-        return changes_since(self.access.db, self.run, self.stored)
+    def changes_since(self) -> list[str] | None:
+        wait = "check" in self.request.query_params
+        return changes_since(self.access.db, self.run, self.stored, wait=wait)
 
     @property
     def cautions(self) -> list[str]:
