@@ -113,9 +113,15 @@ def test_after_a_reprint_an_answer_goes_to_the_sheet_version_on_its_form(site, a
     )
     assert "the sheet has changed" in text_of(refused)
     assert alone.stored_answers() == []
-    type_in(alone, 0.5, version)
+    # The other version is a correction, and typing that in again changes nothing.
+    for stated in (version, 3 - version, 3 - version):
+        type_in(alone, 0.5, stated)
     with site.database.reading() as db:
-        assert db.scalars(select(Answer)).one().sheet.version == version
+        stored = db.scalars(select(Answer).order_by(Answer.id))
+        assert [(each.sheet.version, each.current) for each in stored] == [
+            (version, False),
+            (3 - version, True),
+        ]
 
 
 @pytest.mark.parametrize(("strategy", "asked"), [(Strategy.PLAIN, False), (Strategy.EMPIRICAL, True)])

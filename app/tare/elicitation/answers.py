@@ -36,6 +36,7 @@ class Submission:
 class _Earlier(NamedTuple):
     id: int
     assignment_id: int
+    sheet_id: int
     round: int
     revision: int | None
     submission: str
@@ -112,7 +113,9 @@ def transcribe(actor: Actor, sent: Submission, *, transcribed: bool = True) -> b
     actor.db.refresh(assessor, with_for_update={"key_share": True})
     (situation,) = _situations(actor.db, [sent])
     state, current = situation.state, situation.current
-    if current and (current.reply, current.basis) == (sent.reply, sent.sheet.basis):
+    # The sheet holds the curve that they saw, so a typed answer can be corrected by its sheet alone.
+    moves_sheet = current and current.transcribed and current.sheet_id != sent.sheet.id
+    if current and (current.reply, current.basis) == (sent.reply, sent.sheet.basis) and not moves_sheet:
         return False
     whose = f"{assessor.label}, {assignment.trial.name}"
     if state is StageState.WAITING:
