@@ -170,7 +170,7 @@ def test_evidence_is_fitted_and_an_analysis_repeats_that_it_is_thin(line, few_tr
     written = re.search(r"Wrote (\S+)\. ", succeeds(*line))[1]
     assert written == value_of("--out", line, "collection-evidence.csv")
     analysis = ("analyse", "trials.csv", "--event", "harmful", "--evidence", written)
-    warning = "too thin to estimate the bias from blinding"
+    warning = "bias from sequence generation, allocation concealment or blinding"
     assert warning in succeeds(*analysis)
     assert warning in " ".join(json.loads(succeeds(*analysis, "--json"))["notes"])
 

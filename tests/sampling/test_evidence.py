@@ -89,7 +89,7 @@ def test_the_command_overwrites_nothing_by_accident(tmp_path, arguments, reason)
 def test_a_small_collection_is_called_too_thin_in_the_evidence_itself(small):
     assert small.too_thin
     assert [bias.informative for bias in small.domains.values()] == [0, 0, 3]
-    assert "too thin to estimate the bias from blinding" in small.evidence.assumptions
+    assert "bias from sequence generation, allocation concealment or blinding" in small.evidence.assumptions
     assert small.domains["blinding"].average_bias.median == pytest.approx(0.45, abs=0.08)
     # With no trial at risk, the curve is the prior's: variance 1 + 0.5² + 0.5².
     assert small.evidence.curve(Profile(True, False, False)).sd == pytest.approx(1.5**0.5, abs=0.06)

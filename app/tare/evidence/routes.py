@@ -14,16 +14,12 @@ from tare.pipeline.evidence import BUILT_IN, evidence_problem
 from tare.reports.datasets import evidence_csv
 from tare.reports.tables.evidence import diagnostics_sentence, domains_table
 from tare.reviews.access import Access, Facilitator, Member, or_404
-from tare.sampling.evidence import MIN_INFORMATIVE
 from tare.web.context import Id
 from tare.web.forms import Form, Posted
 from tare.web.templating import download, page, redirect
-from tare.wording import listed
 
 router = APIRouter(prefix="/reviews/{review_id}/evidence")
 router.include_router(adding.router)
-
-_TOO_THIN = "The collection is too thin to estimate the bias from"
 
 
 @router.get("")
@@ -55,17 +51,9 @@ def _about(access: Access, key: str, evidence: Evidence | None) -> dict[str, Any
 
 
 def _findings(fit: EvidenceFit) -> dict[str, Any]:
-    """A fit has a note for each thin domain, and its assumptions repeat every note. The page warns once."""
-    warnings = [note for note in fit.notes if not note.startswith(_TOO_THIN)]
-    if thin := [domain.label.lower() for domain, bias in fit.domains.items() if bias.thin]:
-        warnings.append(
-            f"{_TOO_THIN} {listed(thin, last='or')}, so curves that include "
-            f"{'it' if len(thin) == 1 else 'them'} owe much to the priors. A domain needs {MIN_INFORMATIVE} "
-            "meta-analyses that have trials both at risk and at low risk, and data that halve the priors' "
-            "uncertainty."
-        )
+    """A fit's assumptions end with its notes, which the page shows apart."""
     return {
-        "warnings": warnings,
+        "warnings": fit.notes,
         "assumptions": fit.evidence.assumptions.removesuffix(" ".join(fit.notes)),
         "domains": domains_table(fit),
         "diagnostics": diagnostics_sentence(fit),

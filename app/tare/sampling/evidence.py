@@ -27,6 +27,7 @@ from tare.sampling.sampler import Settings, sample
 from tare.sampling.summaries import interval
 from tare.sampling.supervisor import supervise
 from tare.stats.arrays import Floats, Indices
+from tare.wording import listed
 
 # On the log odds ratio scale. Each allows several times the biases that published collections show.
 PRIORS = {
@@ -97,8 +98,7 @@ def _fit(collection: Collection, filters: CollectionFilters, seed: int, progress
         domain: _domain_bias(b0[:, j], kappa[:, j], phi[:, j], int(informative[j]))
         for j, domain in enumerate(PROFILE_DOMAINS)
     }
-    notes = [_thin_note(domain, bias) for domain, bias in domains.items() if bias.thin]
-    notes += _twin_notes(data["x"])
+    notes = [*_thin_note(domains), *_twin_notes(data["x"])]
     if not diagnostics.reliable:
         notes = ["This fit is unreliable, even with safer settings.", *diagnostics.problems, *notes]
     if offered > data["N"]:
@@ -188,17 +188,16 @@ def _domain_bias(b0: Floats, kappa: Floats, phi: Floats, informative: int) -> Do
     )
 
 
-def _thin_note(domain: Domain, bias: DomainBias) -> str:
-    reason = (
-        f"trials at low risk can be compared with others in {bias.informative} of its meta-analyses, "
-        f"and {MIN_INFORMATIVE} are needed"
-        if bias.informative < MIN_INFORMATIVE
-        else "the data do not halve the uncertainty of the priors"
-    )
-    return (
-        f"The collection is too thin to estimate the bias from {domain.label.lower()}: {reason}. "
-        "Curves that include this domain owe much to the priors."
-    )
+def _thin_note(domains: dict[Domain, DomainBias]) -> list[str]:
+    thin = [domain.label.lower() for domain, bias in domains.items() if bias.thin]
+    if not thin:
+        return []
+    return [
+        f"The collection is too thin to estimate the bias from {listed(thin, last='or')}, so curves that "
+        f"include {'it' if len(thin) == 1 else 'them'} owe much to the priors. A domain needs "
+        f"{MIN_INFORMATIVE} meta-analyses that have trials both at risk and at low risk, and data that halve "
+        "the priors' uncertainty."
+    ]
 
 
 def _twin_notes(at_risk: Indices) -> list[str]:

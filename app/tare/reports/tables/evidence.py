@@ -29,7 +29,7 @@ def domains_table(fit: EvidenceFit) -> Table:
     )
     note = (
         "Medians and 95% intervals. A bias is a ratio of odds ratios: below 1 flatters the treatment. "
-        "Means and SDs are of its logarithm."
+        "The SDs are of its logarithm."
     )
     return Table("domains", "Bias by domain", header, rows, (note,))
 
