@@ -1,8 +1,6 @@
 """Follows jobs live, and cancels or retries them."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Request, Response
 from sqlalchemy import select
 
 from tare.audit.models import Action
@@ -20,14 +18,11 @@ def _job(access: Access, job_id: int) -> Job:
 
 
 @router.get("/{job_id}")
-def follow(
-    request: Request, access: Member, job_id: Id, refresh: Annotated[bool, Query()] = True
-) -> Response:
-    """When the job ends the page reloads or, without `refresh`, is sent a `job-ended` event."""
+def follow(request: Request, access: Member, job_id: Id) -> Response:
     job = _job(access, job_id)
-    response = fragment(request, "jobs/status.html", job=job, refresh=refresh)
+    response = fragment(request, "jobs/status.html", job=job)
     if not job.active:
-        response.headers.update({"HX-Refresh": "true"} if refresh else {"HX-Trigger": "job-ended"})
+        response.headers["HX-Refresh"] = "true"
     return response
 
 

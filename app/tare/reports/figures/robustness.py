@@ -126,7 +126,7 @@ def thresholds(snapshot: Snapshot, result: Result) -> list[Sheet]:
     notes = [
         "The threshold is the least bias in that trial alone that changes the unadjusted conclusion: "
         f"“None” if no bias from {low} to {high} does. The chance is the evidence's probability of a bias "
-        "beyond it.",
+        "beyond it. A trial with no threshold could still matter together with others.",
         *judgements.notes,
     ]
 
