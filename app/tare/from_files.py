@@ -112,17 +112,8 @@ def run(
     if out:
         result = _write_pack(snapshot, exact, result, Path(out), progress)
     # A result travels without its snapshot, and must still say which rows were left out or added up.
-    notes = dict.fromkeys(
-        (*snapshot.meta_analysis.import_choices, *result.notes, *_warnings(snapshot.evidence))
-    )
+    notes = dict.fromkeys((*snapshot.meta_analysis.import_choices, *result.notes))
     return result.model_copy(update={"notes": tuple(notes)})
-
-
-def _warnings(evidence: Evidence | None) -> list[str]:
-    """A user's own evidence may say that its collection was too thin."""
-    if not evidence or not evidence.assumptions or evidence in BUILT_IN.values():
-        return []
-    return [f"About the evidence “{evidence.title or evidence.name}”: {evidence.assumptions}"]
 
 
 def _write_pack(

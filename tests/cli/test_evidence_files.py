@@ -21,10 +21,11 @@ def analysed(folder, table, evidence, **settings):
 
 
 @pytest.mark.parametrize("measure", [None, *Measure])
-def test_the_measure_source_and_assumptions_are_read_back_from_rows_in_any_order(measure):
-    heading, *rows = evidence_csv(OWN.model_copy(update={"measure": measure})).splitlines()
+def test_all_that_evidence_says_of_itself_is_read_back_from_rows_in_any_order(measure):
+    about = ABOUT | {"measure": measure, "unit": "kg" if measure else "", "randomised_only": bool(measure)}
+    heading, *rows = evidence_csv(OWN.model_copy(update=about)).splitlines()
     read = read_evidence(File("own.csv", b"\n".join([heading, *rows[::-1]])))
-    assert read.model_dump(include={"measure", *ABOUT}) == {"measure": measure, **ABOUT}
+    assert read.model_dump(include=set(about)) == about
 
 
 @pytest.mark.parametrize("name", [b"risk ratio", b"odds"])
@@ -33,9 +34,14 @@ def test_a_second_or_unknown_measure_is_refused(name):
         read_evidence(File("own.csv", evidence_csv(OWN).replace(b"odds_ratio", name, 1)))
 
 
+def test_a_file_that_is_and_is_not_about_randomised_trials_is_refused():
+    with pytest.raises(tare.InputError, match="either yes or no"):
+        read_evidence(File("own.csv", evidence_csv(OWN).replace(b",yes,", b",no,", 1)))
+
+
 def test_an_analysis_repeats_what_a_users_own_evidence_assumes(tmp_path):
     for evidence in (tmp_path / "own.csv", OWN):
-        assert analysed(tmp_path, TABLE, evidence).notes[-1].endswith(ABOUT["assumptions"])
+        assert ABOUT["assumptions"] in " ".join(analysed(tmp_path, TABLE, evidence).notes)
     assert "About the evidence" not in " ".join(analysed(tmp_path, TABLE, "robes-all").notes)
 
 

@@ -53,6 +53,7 @@ def test_a_downloaded_set_uploads_to_the_same_curves_and_assumptions(site):
     (own,), original = stored(site), BUILT_IN["robes-mortality"]
     assert (own.evidence.profiles, own.evidence.assumptions) == (original.profiles, original.assumptions)
     assert own.evidence.profiles[0].curve.mean == pytest.approx(math.log(0.87))
+    assert own.evidence.randomised_only
     other = ABOUT | {"title": "Other", "measure": "hazard_ratio"}
     refused = facilitator.post(f"{url}/new", data=other, files={"file": ("ours.csv", table)})
     assert "about another measure" in text_of(refused)

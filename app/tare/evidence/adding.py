@@ -1,5 +1,7 @@
 """Adds a set to the library: typed, uploaded, or as a collection to fit."""
 
+from typing import Any
+
 from fastapi import APIRouter, Request, Response
 
 from tare.domain.base import Normal
@@ -48,29 +50,37 @@ def _form_page(request: Request, form: Form) -> Response:
 @router.post("/new")
 def add_set(request: Request, access: Facilitator, form: Posted) -> Response:
     title, file = _title(access, form), form.file("file")
-    measure = form.choice("measure", Measure, "Choose the measure that the figures are about.")
-    about = {
-        "measure": measure,
+    typed: dict[str, Any] = {
+        "measure": form.choice("measure", Measure, "Choose the measure that the figures are about."),
         "unit": form.text("unit", limit=50),
         "source": form.text("source", "Say where the figures come from. The report cites it.", limit=2000),
         "assumptions": form.text("assumptions", limit=2000),
     }
     try:
-        read = read_evidence(file) if file else None
-        profiles = read.profiles if read else _typed_profiles(form)
-        if read and read.measure not in (None, measure):
-            form.reject("measure", "The file's figures are about another measure. Choose that one.")
-        # The file's assumptions may hold a warning, which must stay with its figures.
-        if read and read.assumptions not in (typed := str(about["assumptions"])):
-            about["assumptions"] = f"{typed} {read.assumptions}".strip()
+        found = _with_file(form, typed, read_evidence(file)) if file else {"profiles": _typed_profiles(form)}
     except InputError as error:
         form.reject("file", str(error))
     if form.valid:
-        evidence = Evidence.model_validate({"name": title, "profiles": profiles, **about})
+        evidence = Evidence.model_validate({"name": title, **typed, **found})
         if not (problem := scale_problem(evidence, evidence.measure or Measure.ODDS_RATIO)):
             return redirect(library.add_set(access, title, evidence).url, "The set is in the library.")
         form.reject("file" if file else "mean0", problem)
     return _form_page(request, form)
+
+
+def _with_file(form: Form, typed: dict[str, Any], read: Evidence) -> dict[str, Any]:
+    """What a file says about its own figures, such as a warning, must stay with them."""
+    if read.measure not in (None, typed["measure"]):
+        form.reject("measure", "The file's figures are about another measure. Choose that one.")
+    if read.unit and typed["unit"].casefold() not in ("", read.unit.casefold()):
+        form.reject("unit", f"The file's figures are in {read.unit}. Give that unit.")
+    more = "" if read.assumptions in typed["assumptions"] else read.assumptions
+    return {
+        "profiles": read.profiles,
+        "unit": typed["unit"] or read.unit,
+        "randomised_only": read.randomised_only,
+        "assumptions": f"{typed['assumptions']} {more}".strip(),
+    }
 
 
 def _typed_profiles(form: Form) -> tuple[ProfileEvidence, ...]:

@@ -14,7 +14,7 @@ from tare.importers.questions import Topic
 from tare.importers.source import Source
 from tare.importers.spreadsheet import prepared
 from tare.importers.tables import CellError, Problems, Table, read_table
-from tare.importers.text import capped, fold, is_blank, key, one_line, quoted
+from tare.importers.text import NO, YES, capped, fold, is_blank, key, one_line, quoted
 from tare.wording import listed
 
 _COUNTS = FORMS[0][1]
@@ -25,7 +25,6 @@ _COLUMNS = {
     "outcome_type": (),
     "clinical_area": (),
 }
-_YES, _NO = {"1", "true", "yes"}, {"0", "false", "no"}
 # A collection holds hundreds of trials, so a gap is counted in the fit and not asked about.
 _ANSWERS = Answers(missing="keep", blinding="both", mapping="domains", design="randomised")
 _UNSPLIT = dict.fromkeys(("comparison", "outcome", "subgroup"), NO_COLUMN)
@@ -118,8 +117,8 @@ def _event(table: Table, line: Line, column: int) -> Event | None:
     if is_blank(line.cell(column)):
         return None
     word = key(line.cell(column))
-    if "harmful" in key(table.headings[column]) and word in _YES | _NO:
-        return Event.HARMFUL if word in _YES else Event.BENEFICIAL
+    if "harmful" in key(table.headings[column]) and word in YES | NO:
+        return Event.HARMFUL if word in YES else Event.BENEFICIAL
     if word not in set(Event):
         raise CellError(
             column, f"{quoted(line.cell(column))} is not a direction. Write harmful or beneficial."

@@ -13,7 +13,7 @@ from tare.importers.grids import Line
 from tare.importers.items import risk_of
 from tare.importers.numbers import NumberReader
 from tare.importers.tables import CellError, Problems, Table, number_in, read_table
-from tare.importers.text import is_blank, quoted
+from tare.importers.text import NO, YES, is_blank, key, quoted
 
 _COLUMNS = {
     "sequence_generation": ("random sequence generation", "sequence"),
@@ -23,6 +23,8 @@ _COLUMNS = {
     "sd": ("standard deviation",),
     "average_sd": (),
     "measure": ("effect measure",),
+    "unit": (),
+    "randomised_only": ("randomized only",),
     "source": (),
     "assumptions": (),
 }
@@ -60,6 +62,8 @@ def read_evidence(file: File) -> Evidence:
         source=_text(table, columns.get("source")) or f"The file {file.name}.",
         assumptions=_text(table, columns.get("assumptions")),
         measure=_measure(table, columns.get("measure")),
+        unit=_text(table, columns.get("unit")),
+        randomised_only=_randomised_only(table, columns.get("randomised_only")),
         profiles=tuple(rows[profile][1] for profile in PROFILES_AT_RISK),
     )
 
@@ -79,6 +83,16 @@ def _measure(table: Table, column: int | None) -> Measure | None:
             "Name one measure, such as odds_ratio or mean_difference, or leave it blank."
         )
     return next(iter(measures), None)
+
+
+def _randomised_only(table: Table, column: int | None) -> bool:
+    words = {key(cell) for cell in table.cells(column)} if column is not None else set()
+    if not (words <= YES or words <= NO):
+        raise InputError(
+            f"{table.name}: the randomised_only column holds {quoted(_text(table, column))}. "
+            "Write either yes or no, or leave it blank."
+        )
+    return bool(words & YES)
 
 
 def _at_risk(line: Line, column: int) -> bool:

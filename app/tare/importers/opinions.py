@@ -14,7 +14,7 @@ from tare.importers.grids import Line
 from tare.importers.names import NameIndex
 from tare.importers.numbers import NumberReader
 from tare.importers.tables import CellError, Problems, number_in, read_table
-from tare.importers.text import fold, is_blank, key, quoted
+from tare.importers.text import NO, YES, fold, is_blank, key, quoted
 from tare.wording import listed
 
 _COLUMNS = {
@@ -39,7 +39,6 @@ _ANSWER_COLUMNS = {
     Strategy.CHIPS: ("chips",),
 }
 _STRATEGIES = {key(word): strategy for strategy in Strategy for word in (strategy.value, strategy.label)}
-_YES, _NO = {"true", "yes", "y", "1"}, {"false", "no", "n", "0"}
 
 
 def read_opinions(file: File, meta_analysis: MetaAnalysis) -> tuple[Opinion, ...]:
@@ -189,9 +188,9 @@ class _OpinionReader:
 
     def _flag(self, line: Line, name: str) -> bool:
         word = self.text(line, name)
-        if not (is_blank(word) or key(word) in _YES or key(word) in _NO):
+        if not (is_blank(word) or key(word) in YES or key(word) in NO):
             raise self._fault(name, f"{quoted(word)} is neither yes nor no. Write yes, or leave it empty.")
-        return key(word) in _YES
+        return key(word) in YES
 
     def _round(self, line: Line) -> int:
         if not self._has(line, "round"):

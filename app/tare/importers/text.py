@@ -15,6 +15,7 @@ _OTHER_TAG = re.compile(r"</?[a-z][a-z0-9]*(?:\s[^<>]*)?/?>", re.IGNORECASE)
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _BLANKS = frozenset({"", "na", "n/a", "#n/a", "n.a.", "nr", "nan", "null", "-", "–", "—", "."})
+YES, NO = frozenset({"true", "yes", "y", "1"}), frozenset({"false", "no", "n", "0"})
 
 
 def tidy(text: str) -> str:

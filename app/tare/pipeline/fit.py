@@ -11,7 +11,9 @@ from tare.domain.result import Agreement, Observed, Posterior, Result, TwoStage,
 from tare.domain.snapshot import Snapshot
 from tare.domain.trials import Counts
 from tare.pipeline.engine import INEXACT, Engine
+from tare.pipeline.evidence import BUILT_IN
 from tare.pipeline.model import Bias, Model
+from tare.pipeline.priors import usable_evidence
 from tare.pipeline.scales import as_reported
 from tare.stats import two_stage
 from tare.stats.agreement import NotEstimableError, intraclass_correlation
@@ -166,4 +168,7 @@ def _input_notes(snapshot: Snapshot, model: Model) -> list[str]:
         )
     if snapshot.options.average_bias_only and Method.EVIDENCE in model.priors.by_method:
         notes.append("The evidence allows for the average bias only, not for its variation between trials.")
+    # A review's own evidence may say that its collection was too thin.
+    if (own := usable_evidence(snapshot)) and own.assumptions and own not in BUILT_IN.values():
+        notes.append(f"About the evidence “{own.title or own.name}”: {own.assumptions}")
     return [*notes, *model.panel.notes]

@@ -115,6 +115,8 @@ def evidence_dataset(evidence: Evidence) -> Dataset:
         "sd": "The SD of that bias.",
         "average_sd": "The standard error of the average bias alone, where the source gives it.",
         "measure": "The effect measure that the bias is about. Blank if it is the analysis's own.",
+        "unit": "For a difference, the unit of the bias.",
+        "randomised_only": "Whether the figures are about randomised trials alone.",
         "source": "In the first row, where the figures come from.",
         "assumptions": "In the first row, what the figures assume, with any warning about them.",
     }
@@ -125,6 +127,8 @@ def evidence_dataset(evidence: Evidence) -> Dataset:
             row.curve.sd,
             row.average_sd,
             evidence.measure and evidence.measure.value,
+            evidence.unit or None,
+            evidence.randomised_only,
             *((None, None) if number else (evidence.source, evidence.assumptions)),
         )
         for number, row in enumerate(evidence.profiles)
