@@ -11,7 +11,7 @@ from tare.stats.arrays import Floats, Indices
 LogIntegrand = Callable[[Indices, Floats], Floats]
 
 # Small enough for the working arrays to stay in cache.
-_BLOCK = 20_000
+_BLOCK = 36_000
 _MOST_NODES = 2_000
 _PASSES = 60
 
