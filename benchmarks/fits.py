@@ -3,6 +3,7 @@
 import math
 import statistics
 from functools import partial
+from itertools import count, islice
 
 import numpy as np
 
@@ -65,9 +66,14 @@ def icc(bench):
 def analysis(bench):
     trials, draws = bench.size((25, 100_000), (6, 3000))
     # New files each time, so that nothing that Tare remembers of one can help with the next.
-    files = [inputs.written(bench.folder, bench.seed + n, trials) for n in range(bench.size(31, 2))]
-    result = tare.analyse(**files[0])
-    seconds = statistics.median(timed(tare.analyse, **each)[1] for each in files[1:])
+    files = (inputs.written(bench.folder, bench.seed + n, trials) for n in count())
+    result = tare.analyse(**next(files))
+    (seconds,) = bench.in_turns(
+        9,
+        lambda: statistics.median(
+            timed(tare.analyse, **each)[1] for each in islice(files, bench.size(11, 1))
+        ),
+    )
     assert (len(result.results), len(result.agreement)) == (6, 3)
     model, taken = Engine(inputs.snapshot(bench.seed, trials)).model, 0
     for method, bias in list(model.biases.items())[: bench.size(None, 1)]:
