@@ -70,13 +70,11 @@ def read_evidence(file: File) -> Evidence:
 
 def _text(table: Table, column: int | None) -> str:
     """It may stand in any row, since rows can be sorted, or be repeated in all."""
-    cells = (line.cell(column) for line in table.lines)
-    return " ".join(dict.fromkeys(cell for cell in cells if not is_blank(cell)))
+    return " ".join(dict.fromkeys(table.cells(column)))
 
 
 def _measure(table: Table, column: int | None) -> Measure | None:
-    names = [name for line in table.lines if not is_blank(name := line.cell(column))]
-    measures = {measure_named(name) for name in names}
+    measures = {measure_named(name) for name in table.cells(column)}
     if None in measures or len(measures) > 1:
         raise InputError(
             f"{table.name}: the measure column holds {quoted(_text(table, column))}. "
@@ -86,7 +84,7 @@ def _measure(table: Table, column: int | None) -> Measure | None:
 
 
 def _randomised_only(table: Table, column: int | None) -> bool:
-    words = {key(cell) for cell in table.cells(column)} if column is not None else set()
+    words = {key(cell) for cell in table.cells(column)}
     if not (words <= YES or words <= NO):
         raise InputError(
             f"{table.name}: the randomised_only column holds {quoted(_text(table, column))}. "

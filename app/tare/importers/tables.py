@@ -44,7 +44,7 @@ class Table(Frozen):
         keys = [key(heading) for heading in self.headings]
         return next((keys.index(key(name)) for name in names if key(name) in keys), None)
 
-    def cells(self, column: int) -> list[str]:
+    def cells(self, column: int | None) -> list[str]:
         return [cell for line in self.lines if not is_blank(cell := line.cell(column))]
 
     def sample(self, column: int) -> list[str]:

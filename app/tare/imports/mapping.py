@@ -36,12 +36,12 @@ def columns_form(request: Request, access: Facilitator, draft: Importing) -> Res
     known = layout.guesses | _settled(table, layout)
     kind = max(layout.forms or FORMS, key=lambda form: len(known.keys() & set(form[1])) / len(form[1]))[0]
     form = Form({"kind": kind, **{role: table.headings[column] for role, column in known.items()}})
-    return _page(request, access, draft, table, form)
+    return _page(request, access, draft, table, layout, form)
 
 
 @router.post("")
 def map_columns(request: Request, access: Facilitator, draft: Importing, form: Posted) -> Response:
-    table, _ = _main_table(draft)
+    table, layout = _main_table(draft)
     kind = form.choice("kind", Kind, "Say what the table gives for each trial.")
     recognised = {
         role: table.headings[column] for role, column in _settled(table, lay_out(table, {})).items()
@@ -77,7 +77,7 @@ def map_columns(request: Request, access: Facilitator, draft: Importing, form: P
             if changed != (draft.answers.column or {}):
                 draft.answers = answers
             return redirect(draft.url)
-    return _page(request, access, draft, table, form)
+    return _page(request, access, draft, table, layout, form)
 
 
 def _main_table(draft: Draft) -> tuple[Table, Layout]:
@@ -91,7 +91,9 @@ def _settled(table: Table, layout: Layout) -> dict[str, int]:
     return {role: found[item] for role, item in JUDGEMENT_ROLES.items() if item in found} | layout.columns
 
 
-def _page(request: Request, access: Access, draft: Draft, table: Table, form: Form) -> Response:
+def _page(
+    request: Request, access: Access, draft: Draft, table: Table, layout: Layout, form: Form
+) -> Response:
     access.sees_results()
     return page(
         request,
@@ -99,7 +101,7 @@ def _page(request: Request, access: Access, draft: Draft, table: Table, form: Fo
         draft=draft,
         form=form,
         table=table,
-        shape_note=shape_note(*_main_table(draft)),
+        shape_note=shape_note(table, layout),
         roles=ROLES,
         sections=_SECTIONS,
         kinds_of=_KINDS_OF,
