@@ -153,3 +153,8 @@ def test_each_svg_looks_in_a_browser_as_matplotlib_draws_the_same_sheet():
             theirs, ours = (image.reduce(10).filter(ImageFilter.GaussianBlur(1)) for image in images)
             worst = max(high for _, high in ImageChops.difference(theirs, ours).getextrema())
             assert worst < 30, figure.name
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(LookupError):
+        render("forest", *run("unjudged"), "gif")

@@ -46,7 +46,11 @@ class Figure:
             return as_svg(sheets[page - 1], self.title)
         from tare.reports.figures.export import as_pdf, as_png
 
-        return as_png(sheets[page - 1]) if file_format == "png" else as_pdf(sheets, self.title)
+        if file_format == "png":
+            return as_png(sheets[page - 1])
+        if file_format == "pdf":
+            return as_pdf(sheets, self.title)
+        raise LookupError(f"a figure has no {file_format} format")
 
 
 FIGURES = {

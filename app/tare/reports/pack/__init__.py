@@ -35,7 +35,11 @@ _CONTENTS = {
 
 def drawn_ahead(snapshot: Snapshot, result: Result) -> dict[str, Picture]:
     """The pack's figures, which need not wait for Stan's check."""
-    return {name: each for name, each in pictures_of(*pseudonymised(snapshot, result)).items() if each.files}
+    pictures = pictures_of(*pseudonymised(snapshot, result))
+    for picture in pictures.values():
+        # A picture draws its files when they are first asked for, and keeps them.
+        _ = picture.files
+    return pictures
 
 
 def pack_files(
