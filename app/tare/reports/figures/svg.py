@@ -1,4 +1,4 @@
-"""Writes a sheet as SVG. Pages wait for this, and matplotlib's own writer takes three times as long.
+"""Writes a sheet as SVG. Pages wait for this, and matplotlib's own writer is much slower.
 
 Letters are outlines, so that a figure looks the same wherever it is opened.
 """
